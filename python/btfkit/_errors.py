@@ -1,0 +1,116 @@
+"""The exceptions and the warning that btfkit raises."""
+
+from __future__ import annotations
+
+import errno
+import os
+import sys
+
+
+class Error(Exception):
+    """The base of every error that btfkit raises."""
+
+
+class FormatError(Error, ValueError):
+    """An input is damaged, or is not what it should be."""
+
+
+class NoBtfError(FormatError):
+    """A sound file holds no BTF."""
+
+
+class MissingBaseError(FormatError):
+    """Split BTF was opened without its base."""
+
+
+class BaseMismatchError(FormatError):
+    """Split BTF was opened on a base that it was not made for."""
+
+
+class LimitError(Error, ValueError):
+    """An input is past one of the documented limits."""
+
+
+class UsageError(Error, ValueError):
+    """The request cannot be met, though its inputs are sound."""
+
+
+class NotFoundError(Error, LookupError):
+    """Nothing has that name."""
+
+
+class AmbiguousError(Error, LookupError):
+    """Several things have that name."""
+
+
+class FileError(Error, OSError):
+    """A file cannot be read or written."""
+
+
+class _MissingFileError(FileError, FileNotFoundError):
+    pass
+
+
+class _DeniedError(FileError, PermissionError):
+    pass
+
+
+class _DirectoryError(FileError, IsADirectoryError):
+    pass
+
+
+class _ClosedPipeError(FileError, BrokenPipeError):
+    pass
+
+
+class BtfWarning(UserWarning):
+    """The job was done, but something was left out or changed."""
+
+
+_FILE_ERRORS: dict[int | None, type[FileError]] = {
+    errno.ENOENT: _MissingFileError,
+    errno.EACCES: _DeniedError,
+    errno.EPERM: _DeniedError,
+    errno.EISDIR: _DirectoryError,
+    errno.EPIPE: _ClosedPipeError,
+}
+
+
+def file_error(message: str, number: int | None) -> FileError:
+    """A `FileError` that is also the built-in class for that error number."""
+    error = _FILE_ERRORS.get(number, FileError)(message)
+    error.errno = number
+    return error
+
+
+def prefixed(error: Error, name: str) -> Error:
+    """Put a file's name in front of an error's message, unless it is there already."""
+    if not str(error).startswith(f"{name}: "):
+        error.args = (f"{name}: {error}",)
+    return error
+
+
+class naming:
+    """A context in which btfkit's errors, and the system's, name a file."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Error):
+            prefixed(error, self._name)
+        elif isinstance(error, OSError):
+            raise file_error(f"{self._name}: {error.strerror or error}", error.errno) from error
+
+
+def warn(message: str) -> None:
+    """Issue a `BtfWarning` that points at the nearest caller outside btfkit."""
+    import warnings
+
+    package, frame, level = os.path.dirname(__file__), sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, BtfWarning, stacklevel=level)

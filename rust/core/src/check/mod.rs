@@ -1,0 +1,1 @@
+//! The kernel's rules, and the rewrites that satisfy them.

@@ -1,0 +1,1 @@
+//! The plan for reading and writing a value.

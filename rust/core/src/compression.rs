@@ -1,0 +1,1 @@
+//! Decompression that Python's standard library lacks.

@@ -1,0 +1,107 @@
+//! How many threads long work may use, and how its caller stops it.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::thread::{self, ThreadId};
+use std::time::{Duration, Instant};
+
+use crate::{Error, ErrorKind, Result};
+
+/// Polling takes Python's lock, so it is rare; this still feels immediate.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+type Poll<'a> = &'a (dyn Fn() -> bool + Sync);
+
+pub struct Control<'a> {
+    jobs: usize,
+    poll: Option<(Poll<'a>, ThreadId, Mutex<Instant>)>,
+    stopped: AtomicBool,
+}
+
+impl<'a> Control<'a> {
+    /// `None` means every usable core.
+    pub fn new(jobs: Option<usize>) -> Self {
+        let cores = || thread::available_parallelism().map_or(1, usize::from);
+        Self { jobs: jobs.unwrap_or_else(cores).max(1), poll: None, stopped: false.into() }
+    }
+
+    /// `should_stop` is asked now and then, on the calling thread only.
+    pub fn polling(mut self, should_stop: Poll<'a>) -> Self {
+        self.poll = Some((should_stop, thread::current().id(), Mutex::new(Instant::now())));
+        self
+    }
+
+    pub fn jobs(&self) -> usize {
+        self.jobs
+    }
+
+    /// Fails once the caller has asked to stop. Reads a clock: call it per task, not per type.
+    pub fn check(&self) -> Result<()> {
+        if let Some((should_stop, owner, last)) = &self.poll
+            && *owner == thread::current().id()
+            && let Ok(mut last) = last.lock()
+            && last.elapsed() >= POLL_INTERVAL
+        {
+            self.stopped.fetch_or(should_stop(), Relaxed);
+            *last = Instant::now();
+        }
+        if self.stopped.load(Relaxed) {
+            return Err(Error::new(ErrorKind::Interrupted, "interrupted"));
+        }
+        Ok(())
+    }
+
+    /// Runs `task` for each index below `count`, and gives the results in that order.
+    ///
+    /// Each thread has one `state`, for buffers that it reuses. Tasks start in order, so the error
+    /// returned, that of the lowest index, does not depend on the number of threads.
+    pub fn map<S, T: Send>(
+        &self,
+        count: usize,
+        state: impl Fn() -> S + Sync,
+        task: impl Fn(&mut S, usize) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let next = AtomicUsize::new(0);
+        let work = || {
+            let (mut state, mut done) = (state(), Vec::new());
+            loop {
+                let index = next.fetch_add(1, Relaxed);
+                if index >= count {
+                    return done;
+                }
+                let result = self.check().and_then(|()| task(&mut state, index));
+                if result.is_err() {
+                    next.store(count, Relaxed);
+                }
+                done.push((index, result));
+            }
+        };
+        let mut results = thread::scope(|scope| {
+            // A thread that cannot be started only makes the work slower.
+            let spawn = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
+            let threads: Vec<_> = (1..self.jobs.min(count)).map_while(spawn).collect();
+            let mut results = work();
+            for thread in threads {
+                results.extend(thread.join().unwrap_or_else(|p| std::panic::resume_unwind(p)));
+            }
+            results
+        });
+        results.sort_unstable_by_key(|(index, _)| *index);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn results_keep_their_order_and_the_first_error_wins() {
+        let control = Control::new(Some(4));
+        let squares = control.map(100, || (), |(), index| Ok(index * index)).unwrap();
+        assert_eq!(squares, (0..100).map(|n| n * n).collect::<Vec<_>>());
+        let fail =
+            |_: &mut (), n: usize| if n < 40 { Ok(()) } else { Err(Error::usage(n.to_string())) };
+        assert_eq!(control.map(100, || (), fail).unwrap_err().message, "40");
+    }
+}

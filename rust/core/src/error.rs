@@ -1,0 +1,68 @@
+//! The one error type. Its kind is what a caller may branch on; the rest is in the message.
+
+use std::fmt;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// The input is damaged, or is not what it should be.
+    Format,
+    /// A sound ELF file has no BTF.
+    NoBtf,
+    MissingBase,
+    BaseMismatch,
+    /// A documented limit was passed.
+    Limit,
+    /// The request cannot be met, though the input is sound.
+    Usage,
+    /// The operating system's error number, if it gave one.
+    Io(Option<i32>),
+    Interrupted,
+}
+
+#[derive(Clone, Debug)]
+pub struct Error {
+    pub kind: ErrorKind,
+    pub message: String,
+}
+
+impl Error {
+    #[cold]
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    pub fn format(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Format, message)
+    }
+
+    pub fn limit(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Limit, message)
+    }
+
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Usage, message)
+    }
+
+    /// Puts the file or the place in front of the message.
+    pub fn context(self, place: impl fmt::Display) -> Self {
+        Self::new(self.kind, format!("{place}: {}", self.message))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        let text = error.to_string();
+        let cause = text.split(" (os error").next().unwrap_or(&text);
+        Self::new(ErrorKind::Io(error.raw_os_error()), cause)
+    }
+}

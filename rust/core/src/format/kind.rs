@@ -1,0 +1,201 @@
+//! The kinds, and the one table that says which words of a record are ids and which are strings.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(u8)]
+pub enum Kind {
+    /// Id 0 alone; it has no record in a file.
+    Void,
+    Int,
+    Ptr,
+    Array,
+    Struct,
+    Union,
+    Enum,
+    Fwd,
+    Typedef,
+    Volatile,
+    Const,
+    Restrict,
+    Func,
+    FuncProto,
+    Var,
+    Datasec,
+    Float,
+    DeclTag,
+    TypeTag,
+    Enum64,
+    /// Known only from a layout section, which gives its length but not its meaning.
+    Unknown,
+}
+
+/// A record is three words (name, info, size or type), `fixed` more, then `vlen` items.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    pub third_is_type: bool,
+    pub fixed: u8,
+    /// How many of the fixed words, from the first, are ids.
+    pub fixed_types: u8,
+    /// Words in an item.
+    pub item: u8,
+    /// Whether an item starts with a name.
+    pub item_named: bool,
+    /// Which word of an item is an id.
+    pub item_type: Option<u8>,
+}
+
+const SIZED: Layout = Layout {
+    third_is_type: false,
+    fixed: 0,
+    fixed_types: 0,
+    item: 0,
+    item_named: false,
+    item_type: None,
+};
+const REFERENCE: Layout = Layout { third_is_type: true, ..SIZED };
+const MEMBERS: Layout = Layout { item: 3, item_named: true, item_type: Some(1), ..SIZED };
+
+static KINDS: [(Kind, &str, Layout); 21] = [
+    (Kind::Void, "VOID", SIZED),
+    (Kind::Int, "INT", Layout { fixed: 1, ..SIZED }),
+    (Kind::Ptr, "PTR", REFERENCE),
+    (Kind::Array, "ARRAY", Layout { fixed: 3, fixed_types: 2, ..SIZED }),
+    (Kind::Struct, "STRUCT", MEMBERS),
+    (Kind::Union, "UNION", MEMBERS),
+    (Kind::Enum, "ENUM", Layout { item: 2, item_named: true, ..SIZED }),
+    (Kind::Fwd, "FWD", SIZED),
+    (Kind::Typedef, "TYPEDEF", REFERENCE),
+    (Kind::Volatile, "VOLATILE", REFERENCE),
+    (Kind::Const, "CONST", REFERENCE),
+    (Kind::Restrict, "RESTRICT", REFERENCE),
+    (Kind::Func, "FUNC", REFERENCE),
+    (Kind::FuncProto, "FUNC_PROTO", Layout { third_is_type: true, item: 2, ..MEMBERS }),
+    (Kind::Var, "VAR", Layout { fixed: 1, ..REFERENCE }),
+    (Kind::Datasec, "DATASEC", Layout { item: 3, item_type: Some(0), ..SIZED }),
+    (Kind::Float, "FLOAT", SIZED),
+    (Kind::DeclTag, "DECL_TAG", Layout { fixed: 1, ..REFERENCE }),
+    (Kind::TypeTag, "TYPE_TAG", REFERENCE),
+    (Kind::Enum64, "ENUM64", Layout { item: 3, item_named: true, ..SIZED }),
+    (Kind::Unknown, "UNKNOWN", SIZED),
+];
+
+impl Kind {
+    #[inline]
+    pub fn from_number(number: u8) -> Self {
+        KINDS[usize::from(number).min(Self::Unknown as usize)].0
+    }
+
+    /// The kernel's name for it, without `BTF_KIND_`.
+    pub fn name(self) -> &'static str {
+        KINDS[self as usize].1
+    }
+
+    #[inline]
+    pub fn layout(self) -> &'static Layout {
+        &KINDS[self as usize].2
+    }
+
+    #[inline]
+    pub fn is_composite(self) -> bool {
+        matches!(self, Self::Struct | Self::Union)
+    }
+
+    #[inline]
+    pub fn is_enum(self) -> bool {
+        matches!(self, Self::Enum | Self::Enum64)
+    }
+
+    /// A qualifier or a type tag.
+    #[inline]
+    pub fn is_modifier(self) -> bool {
+        matches!(self, Self::Const | Self::Volatile | Self::Restrict | Self::TypeTag)
+    }
+}
+
+/// The second word of a record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Info(pub u32);
+
+impl Info {
+    pub const MAX_VLEN: u32 = 0xFF_FFFF;
+
+    /// `None` if `vlen` does not fit.
+    #[inline]
+    pub fn new(kind: Kind, kind_flag: bool, vlen: usize) -> Option<Self> {
+        let head = u32::from(kind_flag) << 31 | (kind as u32) << 24;
+        (vlen <= Self::MAX_VLEN as usize).then_some(Self(head | vlen as u32))
+    }
+
+    #[inline]
+    pub fn kind_number(self) -> u8 {
+        (self.0 >> 24) as u8 & 0x7F
+    }
+
+    #[inline]
+    pub fn kind(self) -> Kind {
+        Kind::from_number(self.kind_number())
+    }
+
+    #[inline]
+    pub fn kind_flag(self) -> bool {
+        self.0 >> 31 != 0
+    }
+
+    /// The number of items, or a FUNC's linkage.
+    #[inline]
+    pub fn vlen(self) -> usize {
+        (self.0 & Self::MAX_VLEN) as usize
+    }
+}
+
+/// The length of a record of a known kind.
+#[inline]
+pub fn record_words(info: Info) -> usize {
+    let layout = info.kind().layout();
+    3 + usize::from(layout.fixed) + info.vlen() * usize::from(layout.item)
+}
+
+/// The positions in a record that hold type ids.
+#[inline]
+pub fn type_slots(info: Info) -> impl ExactSizeIterator<Item = usize> + Clone {
+    let layout = info.kind().layout();
+    let first = 3 - usize::from(layout.third_is_type);
+    let leading = usize::from(layout.third_is_type) + usize::from(layout.fixed_types);
+    let (items, word) = layout.item_type.map_or((0, 0), |word| (info.vlen(), word));
+    let (start, stride) = (usize::from(3 + layout.fixed + word), usize::from(layout.item));
+    (0..leading + items)
+        .map(move |n| if n < leading { first + n } else { start + (n - leading) * stride })
+}
+
+/// The positions in a record that hold string offsets, its own name first.
+#[inline]
+pub fn string_slots(info: Info) -> impl ExactSizeIterator<Item = usize> + Clone {
+    let layout = info.kind().layout();
+    let items = if layout.item_named { info.vlen() } else { 0 };
+    let (start, stride) = (usize::from(3 + layout.fixed), usize::from(layout.item));
+    (0..items + 1).map(move |n| if n == 0 { 0 } else { start + (n - 1) * stride })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_table_is_indexed_by_kind() {
+        for (number, (kind, ..)) in KINDS.iter().enumerate() {
+            assert_eq!(*kind as usize, number);
+        }
+    }
+
+    #[test]
+    fn slots_follow_the_wire_format() {
+        let slots = |kind, vlen| {
+            let info = Info::new(kind, false, vlen).unwrap();
+            (type_slots(info).collect::<Vec<_>>(), string_slots(info).collect::<Vec<_>>())
+        };
+        assert_eq!(slots(Kind::Array, 0), (vec![3, 4], vec![0]));
+        assert_eq!(slots(Kind::Struct, 2), (vec![4, 7], vec![0, 3, 6]));
+        assert_eq!(slots(Kind::FuncProto, 2), (vec![2, 4, 6], vec![0, 3, 5]));
+        assert_eq!(slots(Kind::Datasec, 2), (vec![3, 6], vec![0]));
+        assert_eq!(slots(Kind::Func, 2), (vec![2], vec![0]));
+    }
+}

@@ -1,0 +1,31 @@
+//! The BTF and `.BTF.ext` formats: reading, the type table in memory, and writing.
+
+mod append;
+mod buffer;
+mod ext;
+mod header;
+mod kind;
+mod names;
+mod parse;
+mod size;
+mod strings;
+mod table;
+mod view;
+
+pub use append::{Appender, NewMember};
+pub use buffer::Buffer;
+pub use ext::{CoreRecord, Ext, FuncRecord, LineRecord};
+pub use header::{ByteOrder, Header};
+pub use kind::{Info, Kind, Layout, record_words, string_slots, type_slots};
+pub use size::MAX_CHAIN;
+pub use table::Btf;
+pub use view::{Array, Enumerator, Int, Member, Param, Placement, Type};
+
+/// A type's number. 0 is void; a split table's own ids follow its base's.
+pub type TypeId = u32;
+
+/// A byte offset into the strings of a table and its bases. 0 is the empty string.
+pub type StrOffset = u32;
+
+/// The largest id and string offset that libbpf reads. The kernel's lower limits are `check`'s job.
+pub const MAX_INDEX: u32 = 0x7FFF_FFFF;

@@ -1,0 +1,88 @@
+//! Finding types by name.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use super::strings::{hash, starts_at};
+use super::{Btf, StrOffset, TypeId};
+
+/// Building the index of a kernel costs about as much as this many scans.
+const SCANS_BEFORE_INDEX: u32 = 4;
+
+/// Names are hashed by this many bytes at most, so that huge ones cannot make indexing slow.
+const HASHED_BYTES: usize = 256;
+
+#[derive(Default)]
+pub(super) struct Names {
+    scans: AtomicU32,
+    index: OnceLock<Index>,
+}
+
+/// Chained buckets of own types, each chain in rising order; positions count from 1.
+struct Index {
+    heads: Vec<u32>,
+    next: Vec<u32>,
+}
+
+impl Index {
+    fn of(btf: &Btf) -> Self {
+        let count = btf.offsets().len();
+        let mut index =
+            Self { heads: vec![0; count.next_power_of_two()], next: vec![0; count + 1] };
+        for (position, &start) in btf.offsets().iter().enumerate().rev() {
+            let (strings, at) = btf.locate_string(btf.words()[start as usize]);
+            let head = &strings[at..strings.len().min(at + HASHED_BYTES)];
+            let name = &head[..memchr::memchr(0, head).unwrap_or(head.len())];
+            if !name.is_empty() {
+                let bucket = index.bucket(name);
+                index.next[position + 1] = index.heads[bucket];
+                index.heads[bucket] = position as u32 + 1;
+            }
+        }
+        index
+    }
+
+    fn bucket(&self, name: &[u8]) -> usize {
+        hash(&name[..name.len().min(HASHED_BYTES)]) as usize & (self.heads.len() - 1)
+    }
+}
+
+impl Btf {
+    /// The ids of all types of that name, the base's too, in rising order.
+    pub fn ids_named(&self, name: &[u8]) -> Vec<TypeId> {
+        let mut ids = Vec::new();
+        if !name.is_empty() && !name.contains(&0) {
+            self.chain().for_each(|table| table.own_ids_named(name, &mut ids));
+            ids.sort_unstable();
+        }
+        ids
+    }
+
+    fn own_ids_named(&self, name: &[u8], ids: &mut Vec<TypeId>) {
+        let (words, offsets) = (self.words(), self.offsets());
+        let is_named = |position: usize| self.string_is(words[offsets[position] as usize], name);
+        if self.names.index.get().is_none()
+            && self.names.scans.fetch_add(1, Relaxed) < SCANS_BEFORE_INDEX
+        {
+            ids.extend(
+                (0..offsets.len()).filter(|&n| is_named(n)).map(|n| self.first_id + n as u32),
+            );
+            return;
+        }
+        let index = self.names.index.get_or_init(|| Index::of(self));
+        let mut position = index.heads[index.bucket(name)];
+        while position != 0 {
+            if is_named(position as usize - 1) {
+                ids.push(self.first_id + position - 1);
+            }
+            position = index.next[position as usize];
+        }
+    }
+
+    /// Whether the string at `offset` is `text`, which holds no NUL; quicker than fetching it.
+    #[inline]
+    pub fn string_is(&self, offset: StrOffset, text: &[u8]) -> bool {
+        let (strings, at) = self.locate_string(offset);
+        strings.get(at) == text.first().or(Some(&0)) && starts_at(strings, at, text)
+    }
+}

@@ -1,0 +1,227 @@
+//! From bytes to a table. Lengths, ids and string offsets are validated here, once.
+
+use std::sync::Arc;
+
+use super::{
+    Appender, Btf, Buffer, ByteOrder, Header, Info, Kind, MAX_INDEX, record_words, string_slots,
+    type_slots,
+};
+use crate::{Error, ErrorKind, Result};
+
+/// The most bases that a table may stand on, one below the other.
+const MAX_BASES: usize = 64;
+
+impl Btf {
+    /// Parses the content of a `.BTF` section. Concatenated blobs become one renumbered table.
+    ///
+    /// A blob that needs no base is standalone even if one is given.
+    pub fn parse(bytes: &[u8], base: Option<Arc<Btf>>) -> Result<Self> {
+        Self::from_buffer(Buffer::from_bytes(bytes), base)
+    }
+
+    /// As `parse`, with no copy.
+    pub fn from_buffer(buffer: Buffer, base: Option<Arc<Btf>>) -> Result<Self> {
+        let header = Header::parse(buffer.bytes())?;
+        if next_blob(buffer.bytes(), header.end())?.is_none() {
+            return Self::from_blob(buffer, header, base);
+        }
+        let blobs = Self::parse_blobs(buffer.bytes(), base)?;
+        let base = blobs.iter().find_map(|blob| blob.base.clone());
+        let mut joined = Appender::new(base, header.byte_order);
+        for blob in &blobs {
+            joined.append_table(blob)?;
+        }
+        joined.finish()
+    }
+
+    /// Each blob of a section on its own.
+    pub fn parse_blobs(bytes: &[u8], base: Option<Arc<Btf>>) -> Result<Vec<Self>> {
+        let (mut blobs, mut next) = (Vec::new(), Some(0));
+        while let Some(start) = next {
+            let parse = || {
+                let header = Header::parse(&bytes[start..])?;
+                let blob = Buffer::from_bytes(&bytes[start..start + header.end()]);
+                Self::from_blob(blob, header, base.clone())
+            };
+            let blob = parse().map_err(|error| match start {
+                0 => error,
+                _ => error.context(format!("the blob at byte {start}")),
+            })?;
+            next = next_blob(bytes, start + blob.byte_len())?;
+            blobs.push(blob);
+        }
+        Ok(blobs)
+    }
+
+    fn from_blob(mut blob: Buffer, header: Header, base: Option<Arc<Btf>>) -> Result<Self> {
+        if header.byte_order != ByteOrder::NATIVE {
+            let words = &mut blob.words_mut()[header.types.start / 4..header.types.end / 4];
+            words.iter_mut().for_each(|word| *word = word.swap_bytes());
+        }
+        let (btf, reach) = Self::indexed(blob, header, base.as_deref())?;
+        let starts_as_standalone = btf.strings().first() == Some(&0);
+        if starts_as_standalone && (base.is_none() || reach.string < btf.end_string()) {
+            return btf.checked(reach, ErrorKind::Format);
+        }
+        let Some(base) = base else {
+            return Err(Error::new(
+                ErrorKind::MissingBase,
+                "this is split BTF, which needs its base (for a module, the kernel's BTF): \
+                 pass -B, or base= in Python",
+            ));
+        };
+        btf.on_base(Some(base))?
+            .checked(reach, ErrorKind::BaseMismatch)
+            .map_err(|error| error.context("it was not made for this base, or is damaged"))
+    }
+
+    /// Takes a blob whose type section is already in native order.
+    pub(super) fn assemble(blob: Buffer, header: Header, base: Option<Arc<Btf>>) -> Result<Self> {
+        let (btf, reach) = Self::indexed(blob, header, base.as_deref())?;
+        btf.on_base(base)?.checked(reach, ErrorKind::Format)
+    }
+
+    fn indexed(blob: Buffer, header: Header, base: Option<&Btf>) -> Result<(Self, Reach)> {
+        let mut btf = Self {
+            blob,
+            header,
+            starts: Vec::new(),
+            base: None,
+            first_id: 1,
+            first_string: 0,
+            unknown: None,
+            pointer_size: Default::default(),
+            names: Default::default(),
+            string_index: Default::default(),
+        };
+        if btf.strings().last().is_some_and(|&byte| byte != 0) {
+            return Err(Error::format("the BTF's string section does not end with a NUL byte"));
+        }
+        let tables = [&btf].into_iter().chain(base.into_iter().flat_map(Btf::chain));
+        let layout = tables.map(Btf::layout_section).find(|layout| !layout.is_empty());
+        let reach;
+        (btf.starts, btf.unknown, reach) = index_records(&btf, layout.unwrap_or_default())?;
+        Ok((btf, reach))
+    }
+
+    pub(super) fn layout_section(&self) -> &[u8] {
+        &self.blob.bytes()[self.header.layout.clone()]
+    }
+
+    fn on_base(mut self, base: Option<Arc<Btf>>) -> Result<Self> {
+        if let Some(base) = &base {
+            if base.chain().count() > MAX_BASES {
+                return Err(Error::limit(format!("the limit is a chain of {MAX_BASES} bases")));
+            }
+            (self.first_id, self.first_string) = (base.end_id(), base.end_string());
+            self.unknown = self.unknown.map(|id| id + self.first_id - 1);
+        }
+        self.base = base;
+        Ok(self)
+    }
+
+    fn checked(self, reach: Reach, kind: ErrorKind) -> Result<Self> {
+        let fits = |first: u32, count: usize| u64::from(first) + count as u64 <= MAX_INDEX.into();
+        if !fits(self.first_id, self.starts.len()) || !fits(self.first_string, self.strings().len())
+        {
+            return Err(Error::limit(format!(
+                "the limit is {MAX_INDEX} types or bytes of strings"
+            )));
+        }
+        if reach.id < self.end_id() && reach.string < self.end_string() {
+            return Ok(self);
+        }
+        let (last, size) = (self.end_id() - 1, self.end_string());
+        let fault = self.own_types().find_map(|ty| {
+            if let Some(id) = ty.references().find(|&id| id > last) {
+                return Some(format!("type {ty} refers to type [{id}], but the last is [{last}]"));
+            }
+            let offset =
+                string_slots(ty.info()).map(|slot| ty.words[slot]).find(|&at| at >= size)?;
+            Some(format!("type {ty} has a name at offset {offset}, past {size} bytes of strings"))
+        });
+        Err(Error::new(kind, fault.unwrap_or_default()))
+    }
+}
+
+/// The largest id and string offset that the records hold.
+#[derive(Clone, Copy, Default)]
+struct Reach {
+    id: u32,
+    string: u32,
+}
+
+/// Finds where each record starts, and the first one of an unknown kind.
+fn index_records(btf: &Btf, layout: &[u8]) -> Result<(Vec<u32>, Option<u32>, Reach)> {
+    let words = btf.words();
+    let mut starts = Vec::with_capacity(words.len() / 3 + 1);
+    let (mut unknown, mut reach, mut at) = (None, Reach::default(), 0);
+    while at < words.len() {
+        starts.push(at as u32);
+        let fault = |what: String| {
+            let byte = btf.header.types.start + at * 4;
+            Error::format(format!(
+                "type record {}, at byte {byte} of the BTF, {what}",
+                starts.len()
+            ))
+        };
+        let cut = || fault("runs past the end of the type section".into());
+        let info = Info(*words.get(at + 1).ok_or_else(cut)?);
+        let len = match info.kind() {
+            Kind::Void | Kind::Unknown => {
+                unknown = unknown.or(Some(starts.len() as u32));
+                let number = info.kind_number();
+                unknown_record_words(info, layout).ok_or_else(|| {
+                    fault(format!(
+                        "is of the unknown kind {number}, which no layout section describes"
+                    ))
+                })?
+            }
+            _ => record_words(info),
+        };
+        let record = words.get(at..at + len).ok_or_else(cut)?;
+        reach.extend(record, info);
+        at += len;
+    }
+    starts.push(at as u32);
+    Ok((starts, unknown, reach))
+}
+
+impl Reach {
+    #[inline]
+    fn extend(&mut self, record: &[u32], info: Info) {
+        self.id = type_slots(info).fold(self.id, |most, slot| most.max(record[slot]));
+        self.string = string_slots(info).fold(self.string, |most, slot| most.max(record[slot]));
+    }
+}
+
+fn unknown_record_words(info: Info, layout: &[u8]) -> Option<usize> {
+    let number = usize::from(info.kind_number());
+    let &[fixed, item, ..] = layout.get(number * 4..).filter(|_| number != 0)? else { return None };
+    let aligned = fixed % 4 == 0 && item % 4 == 0;
+    aligned.then(|| 3 + usize::from(fixed / 4) + info.vlen() * usize::from(item / 4))
+}
+
+/// Where the next blob starts, after a linker's padding.
+///
+/// Other trailing bytes are left alone, as libbpf leaves them, unless types would be lost with them.
+fn next_blob(bytes: &[u8], end: usize) -> Result<Option<usize>> {
+    let Some(padding) = bytes[end..].iter().position(|&byte| byte != 0) else { return Ok(None) };
+    let rest = &bytes[end + padding..];
+    if ByteOrder::of_magic(rest).is_some() {
+        return Ok(Some(end + padding));
+    }
+    for order in [ByteOrder::Little, ByteOrder::Big] {
+        // The second pattern is what follows the magic in most headers.
+        let plain_header = [order.encode(Header::MIN_LEN as u32), [0; 4]].concat();
+        for pattern in [&order.lead()[..], &plain_header] {
+            if memchr::memmem::find(rest, pattern).is_some() {
+                let at = end + padding;
+                return Err(Error::format(format!(
+                    "a further BTF blob, from byte {at}, is damaged"
+                )));
+            }
+        }
+    }
+    Ok(None)
+}

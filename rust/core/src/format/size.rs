@@ -1,0 +1,113 @@
+//! What a type stands for behind typedefs and qualifiers, and how large it is.
+
+use super::{Btf, Kind, Member, Type, TypeId};
+use crate::{Error, Result};
+
+/// The most typedefs, qualifiers and array dimensions between a type and the one that gives its size.
+pub const MAX_CHAIN: usize = 1024;
+
+impl Btf {
+    /// Looks through typedefs, qualifiers and type tags.
+    pub fn resolve(&self, id: TypeId) -> Result<Type<'_>> {
+        let mut ty = self.get(id);
+        for _ in 0..=MAX_CHAIN {
+            if !ty.kind().is_modifier() && ty.kind() != Kind::Typedef {
+                return Ok(ty);
+            }
+            ty = ty.target();
+        }
+        Err(self.too_long(id))
+    }
+
+    /// The size in bytes; `None` for void, a FWD, a function or a tag. A VAR has its type's.
+    pub fn size_of(&self, id: TypeId) -> Result<Option<u64>> {
+        let (mut ty, mut count) = (self.get(id), 1u64);
+        let times = |count: u64, factor: u32| {
+            count.checked_mul(factor.into()).ok_or_else(|| {
+                Error::format(format!("the size of {} does not fit in 64 bits", self.get(id)))
+            })
+        };
+        for _ in 0..=MAX_CHAIN {
+            match ty.kind() {
+                Kind::Void | Kind::Fwd | Kind::Func | Kind::FuncProto => return Ok(None),
+                Kind::DeclTag | Kind::Unknown => return Ok(None),
+                Kind::Ptr => return times(count, self.pointer_size()).map(Some),
+                kind if kind.layout().third_is_type => ty = ty.target(),
+                _ => match ty.array() {
+                    Some(array) => {
+                        (ty, count) = (self.get(array.element), times(count, array.count)?)
+                    }
+                    None => return times(count, ty.size()).map(Some),
+                },
+            }
+        }
+        Err(self.too_long(id))
+    }
+
+    fn too_long(&self, id: TypeId) -> Error {
+        Error::limit(format!(
+            "{} leads into a cycle, or past the limit of {MAX_CHAIN} typedefs, qualifiers and \
+             array dimensions",
+            self.get(id)
+        ))
+    }
+
+    /// The bit offset of a member of `parent`, and its width if it is a bitfield.
+    ///
+    /// Without the kind flag, a bitfield's width and a further offset are in its own INT.
+    pub fn member_bits(&self, parent: Type<'_>, member: Member) -> Result<(u64, Option<u32>)> {
+        let offset = u64::from(member.bit_offset);
+        if member.bitfield_size != 0 {
+            return Ok((offset, Some(member.bitfield_size)));
+        }
+        let ty = self.resolve(member.type_id)?;
+        Ok(match ty.int().filter(|_| !parent.kind_flag()) {
+            Some(int) => {
+                let offset = offset + u64::from(int.bit_offset);
+                let whole = u64::from(int.bits) == u64::from(ty.size()) * 8 && offset % 8 == 0;
+                (offset, (!whole).then_some(int.bits))
+            }
+            None => (offset, None),
+        })
+    }
+
+    /// BTF does not store it. Unless the container gave it, it is read off the types, or else is 8.
+    pub fn pointer_size(&self) -> u32 {
+        *self.pointer_size.get_or_init(|| match &self.base {
+            Some(base) if base.end_id() > 1 => base.pointer_size(),
+            _ => self.size_of_long().unwrap_or(if self.has_narrow_pointer() { 4 } else { 8 }),
+        })
+    }
+
+    /// The pointer size, if it was given or has been worked out already.
+    pub fn known_pointer_size(&self) -> Option<u32> {
+        self.pointer_size.get().copied()
+    }
+
+    pub fn with_pointer_size(mut self, size: Option<u32>) -> Self {
+        self.pointer_size = size.map(Into::into).unwrap_or_default();
+        self
+    }
+
+    fn size_of_long(&self) -> Option<u32> {
+        let is_long = |name: &[u8]| {
+            let words = name.split(|&byte| byte == b' ');
+            let mut rest = words.filter(|word| !matches!(*word, b"signed" | b"unsigned" | b"int"));
+            matches!(rest.next(), Some(b"long" | b"usize" | b"isize")) && rest.next().is_none()
+        };
+        let mut ints = self.own_types().filter(|ty| ty.kind() == Kind::Int);
+        ints.find(|ty| matches!(ty.size(), 4 | 8) && is_long(ty.name())).map(Type::size)
+    }
+
+    /// Whether some struct leaves a pointer just four bytes.
+    fn has_narrow_pointer(&self) -> bool {
+        self.own_types().filter(|ty| ty.kind() == Kind::Struct).any(|ty| {
+            let starts = ty.members().map(|member| u64::from(member.bit_offset));
+            let ends = starts.skip(1).chain([u64::from(ty.size()) * 8]);
+            ty.members().zip(ends).any(|(member, end)| {
+                end == u64::from(member.bit_offset) + 32
+                    && self.get(member.type_id).kind() == Kind::Ptr
+            })
+        })
+    }
+}

@@ -1,0 +1,60 @@
+//! Finding a string by its offset, and an offset by its string.
+
+use hashbrown::HashTable;
+use xxhash_rust::xxh3::xxh3_64;
+
+/// The string that starts at `at`, without its NUL. Empty if `at` is out of range.
+#[inline]
+pub(super) fn string_at(strings: &[u8], at: usize) -> &[u8] {
+    let rest = strings.get(at..).unwrap_or_default();
+    &rest[..memchr::memchr(0, rest).unwrap_or(rest.len())]
+}
+
+#[inline]
+pub(super) fn starts_at(strings: &[u8], at: usize, text: &[u8]) -> bool {
+    strings.get(at + text.len()) == Some(&0) && strings[at..].starts_with(text)
+}
+
+#[inline]
+pub(super) fn hash(text: &[u8]) -> u32 {
+    xxh3_64(text) as u32
+}
+
+/// The offsets of the distinct strings of one section. Hashes are kept, so growing reads no string.
+#[derive(Default)]
+pub(super) struct StringIndex(HashTable<(u32, u32)>);
+
+#[inline]
+fn spread(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
+impl StringIndex {
+    pub fn of(strings: &[u8]) -> Self {
+        let count = memchr::memchr_iter(0, strings).count();
+        // A section of NULs holds one string, however long it is.
+        let mut index = Self(HashTable::with_capacity(count.min(strings.len() / 8)));
+        let mut start = 0;
+        for end in memchr::memchr_iter(0, strings) {
+            let text = &strings[start..end];
+            let hash = hash(text);
+            if index.find(strings, text, hash).is_none() {
+                index.insert(start as u32, hash);
+            }
+            start = end + 1;
+        }
+        index
+    }
+
+    #[inline]
+    pub fn find(&self, strings: &[u8], text: &[u8], hash: u32) -> Option<u32> {
+        let same =
+            |&(at, other): &(u32, u32)| other == hash && starts_at(strings, at as usize, text);
+        self.0.find(spread(hash), same).map(|&(at, _)| at)
+    }
+
+    #[inline]
+    pub fn insert(&mut self, at: u32, hash: u32) {
+        self.0.insert_unique(spread(hash), (at, hash), |&(_, hash)| spread(hash));
+    }
+}

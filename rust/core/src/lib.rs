@@ -1,0 +1,21 @@
+//! The core of btfkit: whatever touches every type of a kernel, every DIE or every event.
+//!
+//! Data flows one way: bytes become a [`format::Btf`], a transform makes another, and a writer or
+//! renderer turns that into bytes. `format` depends on no other folder.
+
+pub mod base;
+pub mod check;
+pub mod codec;
+pub mod compression;
+mod control;
+pub mod dedup;
+pub mod dwarf;
+pub mod elf;
+mod error;
+pub mod format;
+pub mod query;
+pub mod relocate;
+pub mod render;
+
+pub use control::Control;
+pub use error::{Error, ErrorKind, Result};

@@ -1,0 +1,1 @@
+//! Questions that touch every type of a table.

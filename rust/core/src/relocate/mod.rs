@@ -1,0 +1,1 @@
+//! CO-RE matching, and minimal BTF.

@@ -1,0 +1,1 @@
+//! A table as text: raw, JSON and C.

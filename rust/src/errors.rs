@@ -1,0 +1,59 @@
+//! Where the core's errors become exceptions, and where long work leaves the GIL.
+
+use std::sync::Mutex;
+
+use btfkit_core::{Control, Error, ErrorKind};
+use pyo3::exceptions::PyKeyboardInterrupt;
+use pyo3::prelude::*;
+
+pub fn exception(error: Error) -> PyErr {
+    let class = match error.kind {
+        ErrorKind::Format => "FormatError",
+        ErrorKind::NoBtf => "NoBtfError",
+        ErrorKind::MissingBase => "MissingBaseError",
+        ErrorKind::BaseMismatch => "BaseMismatchError",
+        ErrorKind::Limit => "LimitError",
+        ErrorKind::Usage => "UsageError",
+        ErrorKind::Io(_) => "file_error",
+        ErrorKind::Interrupted => return PyKeyboardInterrupt::new_err(()),
+    };
+    Python::attach(|py| {
+        let made = py.import("btfkit._errors").and_then(|errors| match error.kind {
+            ErrorKind::Io(number) => errors.call_method1(class, (error.message, number)),
+            _ => errors.call_method1(class, (error.message,)),
+        });
+        made.map_or_else(|failure| failure, PyErr::from_value)
+    })
+}
+
+pub trait OrRaise<T> {
+    fn or_raise(self) -> PyResult<T>;
+}
+
+impl<T> OrRaise<T> for btfkit_core::Result<T> {
+    fn or_raise(self) -> PyResult<T> {
+        self.map_err(exception)
+    }
+}
+
+/// Runs long work without the GIL. An exception from a signal handler, as on Ctrl-C, stops it at
+/// its next `Control::check`.
+pub fn run<T: Send>(
+    py: Python<'_>,
+    jobs: Option<usize>,
+    work: impl FnOnce(&Control) -> btfkit_core::Result<T> + Send,
+) -> PyResult<T> {
+    let raised = Mutex::new(None);
+    let should_stop = || match (Python::attach(|py| py.check_signals()), raised.lock()) {
+        (Err(error), Ok(mut raised)) => {
+            raised.get_or_insert(error);
+            true
+        }
+        _ => false,
+    };
+    let result = py.detach(|| work(&Control::new(jobs).polling(&should_stop)));
+    match raised.into_inner() {
+        Ok(Some(error)) => Err(error),
+        _ => result.or_raise(),
+    }
+}

@@ -1,0 +1,7 @@
+//! `btfkit._native.render`.
+
+use pyo3::prelude::*;
+
+pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
+    Ok(())
+}
