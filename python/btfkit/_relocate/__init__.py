@@ -1,0 +1,1 @@
+"""CO-RE without a kernel: relocation, compatibility and minimal BTF."""

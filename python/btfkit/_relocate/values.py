@@ -1,0 +1,78 @@
+"""What CO-RE records are worth: in the object's own types, and on a target."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from .._btf import Btf
+from .._errors import naming
+from .._ext import CoreRecord
+from .._load import load
+from .._native import relocate as native
+
+if TYPE_CHECKING:
+    from .._native.relocate import _Resolution
+    from .._sources import Source
+
+
+class Answer(NamedTuple):
+    value: int
+    """As 64 unsigned bits."""
+    certain_bits: int
+    """The bits of `value` on which every compiler agrees."""
+    load_size: int
+    """For a field's offset, the bytes that a load there takes; 0 for a bitfield."""
+    resizable: str | None
+    """Fields that share this may be loaded at each other's size."""
+
+
+class Resolution(NamedTuple):
+    """A record on one target."""
+
+    subject: str
+    local: Answer | None
+    status: Literal["found", "absent", "missing", "refused", "invalid"]
+    """If the target lacks the subject, it is absent (the value is 0) or missing (poison).
+
+    libbpf fails the whole object for one that is refused, or invalid on any target.
+    """
+    answer: Answer | None
+    reason: str
+
+    @classmethod
+    def of(cls, raw: _Resolution) -> Resolution:
+        subject, local, status, answer, reason = raw
+        return cls(subject, local and Answer(*local), status, answer and Answer(*answer), reason)
+
+
+def local_value(btf: Btf, type_id: int, access: str, kind: int) -> int:
+    """The value that a compiler leaves in a record's instruction, as 64 unsigned bits."""
+    return native.local_value(btf._table, type_id, access, kind)
+
+
+def native_records(btf: Btf, records: Iterable[CoreRecord]) -> native.Records:
+    return native.Records(btf._table, [(r.type_id, r.access, r.kind) for r in records])
+
+
+def each_source(sources: Source | Iterable[Source]) -> list[Source]:
+    """One source or several, as a list."""
+    single = (str, bytes, bytearray, memoryview, os.PathLike, Btf)
+    if isinstance(sources, single) or hasattr(sources, "read") or not isinstance(sources, Iterable):
+        return [sources]  # type: ignore[list-item]
+    return list(sources)
+
+
+class Target:
+    """A kernel and its modules, ready to answer the records of any number of objects."""
+
+    def __init__(self, kernel: Source, modules: Source | Iterable[Source] = ()) -> None:
+        self.kernel = load(kernel)
+        tables = [load(module, base=self.kernel)._table for module in each_source(modules)]
+        with naming(self.kernel._name):
+            self.native = native.Target(self.kernel._table, tables)
+
+    def resolve(self, btf: Btf, records: Iterable[CoreRecord]) -> list[Resolution]:
+        """Answer all the records of an object. Their order matters: keep that of `.BTF.ext`."""
+        return [Resolution.of(raw) for raw in self.native.resolve(native_records(btf, records))]
