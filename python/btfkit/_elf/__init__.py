@@ -1,0 +1,1 @@
+"""Editing ELF files, and putting BTF into them."""

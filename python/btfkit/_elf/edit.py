@@ -1,0 +1,295 @@
+"""Add, replace and remove sections of an ELF file, and leave all else working.
+
+Whatever a segment holds keeps its place. If every new section is as long as the old one, the
+bytes are overwritten and nothing moves; otherwise the sections behind the last segment (all of
+them, in an object) are laid out again in their old order.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Mapping
+from dataclasses import replace
+
+from . import wire
+from .image import ElfImage
+from .layout import Buffer, assemble
+from .wire import Section, Symbol
+from .._errors import UsageError, warn
+
+# The relocations of these point at offset fields, which move with any change. Loaders go by
+# symbol name and never read them, so they are dropped.
+_SELF_CONTAINED = (".BTF", ".BTF.ext", ".BTF.base")
+
+_SIGNATURE_MARK = b"~Module signature appended~\n"
+_SIGNATURE_HEADER = struct.Struct(">8xI")
+
+
+def replace_sections(data: bytes, changes: Mapping[str, bytes | None], label: str) -> bytes:
+    """Give `data` with each named section added or replaced, or removed if it maps to None.
+
+    A file that already has those contents comes back as it is. Otherwise a module's signature
+    is dropped, with a warning. A section keeps its relocations, and must then keep its size,
+    except for the BTF sections, whose relocations go. Raises `UsageError` for a change that
+    would break the file, such as resizing a section that a segment holds.
+    """
+    return edit_image(ElfImage(data, label), changes)
+
+
+def edit_image(image: ElfImage, changes: Mapping[str, bytes | None]) -> bytes:
+    """`replace_sections`, for a file that is already parsed."""
+    editor = _Editor(image)
+    for name, body in changes.items():
+        editor.change(name, body)
+    return editor.finish()
+
+
+def _unsigned_length(data: bytes) -> int:
+    """The length of a file without the module signatures at its end."""
+    end = len(data)
+    while data.endswith(_SIGNATURE_MARK, 0, end):
+        header = end - len(_SIGNATURE_MARK) - _SIGNATURE_HEADER.size
+        (length,) = _SIGNATURE_HEADER.unpack_from(data, header)
+        if header - length < 64:
+            break
+        end = header - length
+    return end
+
+
+class _Editor:
+    """The pending changes to one file. Sections keep their old indices until `finish`."""
+
+    def __init__(self, image: ElfImage) -> None:
+        self.image = image
+        self.sections = [replace(section) for section in image.sections]
+        self.names_index = image.names_index
+        self.bodies: dict[int, bytes] = {}
+        self.removed: set[int] = set()
+        # Sections that need a new place, although the old one may be inside a segment.
+        self.homeless: set[int] = set()
+
+    def refuse(self, reason: str) -> UsageError:
+        return UsageError(f"{self.image.label}: {reason}")
+
+    def body(self, section: Section) -> bytes:
+        if section.index in self.bodies:
+            return self.bodies[section.index]
+        return self.image.contents(section)
+
+    def change(self, name: str, body: bytes | None) -> None:
+        matches = [section for section in self.sections[1:] if section.name == name]
+        if len(matches) > 1:
+            raise self.refuse(f"{len(matches)} sections are named {name!r}; cannot choose one")
+        if not matches:
+            if body is not None:
+                self.add(name, body)
+        elif body is None:
+            self.remove(matches[0])
+        else:
+            self.overwrite(matches[0], body)
+
+    def add(self, name: str, body: bytes) -> None:
+        if not self.sections:
+            self.sections = [Section(), Section(1, wire.SHT_STRTAB, name=".shstrtab", index=1)]
+            self.names_index = 1
+            self.bodies[1] = b"\0.shstrtab\0"
+            self.homeless.add(1)
+        table = self.sections[self.names_index]
+        names, entry = self.body(table), wire.encode_name(name) + b"\0"
+        if entry not in names:
+            self.bodies[table.index] = names = names + entry
+            self.homeless.add(table.index)
+            if table.flags & wire.SHF_ALLOC:
+                raise self.refuse(f"cannot add {name!r}: the table of section names is loaded")
+        index = len(self.sections)
+        self.sections.append(
+            Section(names.index(entry), wire.SHT_PROGBITS, align=4, name=name, index=index)
+        )
+        self.bodies[index] = body
+        self.homeless.add(index)
+
+    def overwrite(self, section: Section, body: bytes) -> None:
+        name = section.name
+        if section.type in (wire.SHT_NULL, wire.SHT_NOBITS):
+            raise self.refuse(
+                f"{name!r} has no contents here, as in a separate debug file; edit the main file"
+            )
+        compressed = section.flags & wire.SHF_COMPRESSED
+        if not compressed and body == self.body(section):
+            return
+        self.bodies[section.index] = body
+        relocations = self.relocations_of(section)
+        if name in _SELF_CONTAINED:
+            for stale in relocations:
+                self.remove(stale)
+        if len(body) == section.size and not compressed:
+            return
+        if self.image.is_loaded(section):
+            raise self.refuse(
+                f"{name!r} is loaded with the program, so it must keep its {section.size} bytes, "
+                f"but the new contents have {len(body)}; write them to a file and link again"
+            )
+        if relocations and name not in _SELF_CONTAINED:
+            raise self.refuse(f"cannot resize {name!r}: {relocations[0].name!r} relocates it")
+        for symbol in self.image.symbols:
+            if symbol.section == section.index and (symbol.size or symbol.value != section.address):
+                raise self.refuse(f"cannot resize {name!r}: symbol {symbol.name!r} is inside it")
+        section.flags &= ~wire.SHF_COMPRESSED
+        section.align = max(section.align, 4)
+        self.homeless.add(section.index)
+
+    def relocations_of(self, target: Section) -> list[Section]:
+        return [s for s in self.sections if s.holds_relocations and s.info == target.index]
+
+    def remove(self, section: Section) -> None:
+        if section.index in self.removed:
+            return
+        if self.image.is_loaded(section):
+            raise self.refuse(f"cannot remove {section.name!r}: it is loaded with the program")
+        if section.index == self.names_index:
+            raise self.refuse(f"cannot remove {section.name!r}: it holds the sections' names")
+        self.removed.add(section.index)
+        self.removed.update(stale.index for stale in self.relocations_of(section))
+
+    def finish(self) -> bytes:
+        data = self.image.data
+        if not self.bodies and not self.removed:
+            return data
+        end = _unsigned_length(data)
+        result = self.rebuild(end) if self.removed or self.homeless else self.patched(end)
+        if end < len(data):
+            warn(f"{self.image.label}: dropped the module's signature; sign the new file again")
+        return bytes(result)
+
+    def patched(self, end: int) -> Buffer:
+        """The first `end` bytes of the file, with the changes that need no move."""
+        view = memoryview(self.image.data)[:end]
+        staying = [self.sections[i] for i in self.bodies.keys() - self.homeless - self.removed]
+        pieces: list[Buffer] = []
+        done = 0
+        for section in sorted(staying, key=lambda section: section.offset):
+            if section.offset < end:
+                if section.offset < max(done, self.image.encoding.header.size):
+                    raise self.image.damaged(f"{section.name!r} overlaps another part of the file")
+                pieces += [view[done : section.offset], self.bodies[section.index]]
+                done = section.offset + section.size
+        return b"".join([*pieces, view[done:]]) if pieces else view
+
+    def rebuild(self, end: int) -> bytes:
+        image = self.image
+        fixed_end = self.fixed_end()
+        self.check_nothing_is_lost(fixed_end, end)
+        kept = [section for section in self.sections if section.index not in self.removed]
+        numbers = {section.index: number for number, section in enumerate(kept)}
+        if self.removed:
+            self.renumber(kept, numbers)
+
+        def moves(section: Section) -> bool:
+            if section.index in self.homeless:
+                return True
+            return section.offset + section.file_size > fixed_end and not image.is_loaded(section)
+
+        def old_order(section: Section) -> tuple[bool, int, int]:
+            return section.index >= len(image.sections), section.offset, section.file_size
+
+        placed = sorted(filter(moves, kept[1:]), key=old_order)
+        view = memoryview(image.data)
+        contents: dict[int, Buffer] = {
+            s.index: view[s.offset : s.offset + s.file_size] for s in placed
+        }
+        contents.update(self.bodies)
+        start = self.patched(fixed_end)
+        names_index = numbers[self.names_index]
+        return assemble(image.encoding, image.header, start, kept, names_index, placed, contents)
+
+    def fixed_end(self) -> int:
+        """Where the part of the file ends that the header and the segments pin down."""
+        image = self.image
+        ends = [image.encoding.header.size]
+        if image.segment_count:
+            ends.append(image.header.phoff + image.segment_count * image.header.phentsize)
+        ends += (s.offset + s.file_size for s in image.segments if s.file_size)
+        ends += (s.offset + s.size for s in image.sections if s.file_size and image.is_loaded(s))
+        return max(ends)
+
+    def check_nothing_is_lost(self, fixed_end: int, end: int) -> None:
+        image = self.image
+        known = fixed_end
+        for section in sorted(image.sections, key=lambda section: section.offset):
+            if section.file_size and section.offset + section.size > fixed_end:
+                if known > max(section.offset, fixed_end):
+                    raise image.damaged(f"{section.name!r} overlaps another section")
+                known = section.offset + section.size
+        known = max(known, image.header.shoff + len(image.sections) * image.header.shentsize)
+        if known < end and image.data.count(0, known, end) < end - known:
+            raise self.refuse(
+                f"{end - known} bytes of unknown data follow the ELF contents, and moving them "
+                "could break the file; edit it before that data is appended"
+            )
+
+    def renumber(self, kept: list[Section], numbers: dict[int, int]) -> None:
+        """Rewrite every section index, now that some sections are gone."""
+
+        def number(user: Section, index: int) -> int:
+            if index in self.removed:
+                name = self.sections[index].name
+                raise self.refuse(f"cannot remove {name!r}: section {user.name!r} needs it")
+            return numbers.get(index, index)
+
+        for section in kept[1:]:
+            if section.type in (wire.SHT_SYMTAB, wire.SHT_DYNSYM):
+                self.renumber_symbols(self.image.sections[section.index], numbers)
+            elif section.type == wire.SHT_GROUP:
+                words = self.image.words(section)
+                words[1:] = [number(section, i) for i in words[1:] if i not in self.removed]
+                self.rewrite(section, b"".join(map(self.image.encoding.word.pack, words)))
+            section.link = number(section, section.link)
+            if section.holds_relocations or section.flags & wire.SHF_INFO_LINK:
+                section.info = number(section, section.info)
+
+    def renumber_symbols(self, table: Section, numbers: dict[int, int]) -> None:
+        image, encoding = self.image, self.image.encoding
+        body = bytearray(image.contents(table))
+        extension = image.index_extension(table)
+        extended = bytearray(image.contents(extension)) if extension else bytearray()
+        size, field = encoding.symbol.size, 6 if encoding.wide else 14
+        orphans: dict[int, Symbol] = {}
+        for position, symbol in enumerate(image.read_symbols(table)):
+            start = position * size
+            if symbol.section in self.removed:
+                # A nameless absolute symbol takes its slot, so other symbols keep their indices.
+                orphans[position] = symbol
+                body[start : start + size] = encoding.pack_symbol(Symbol(special=wire.SHN_ABS), 0)
+                number = 0
+            elif (number := numbers[symbol.section]) == symbol.section:
+                continue
+            else:
+                short = number if number < wire.SHN_LORESERVE else wire.SHN_XINDEX
+                struct.pack_into(encoding.prefix + "H", body, start + field, short)
+            if 4 * position < len(extended):
+                far = number if number >= wire.SHN_LORESERVE else 0
+                encoding.word.pack_into(extended, 4 * position, far)
+        self.check_unused(table, orphans)
+        self.rewrite(table, bytes(body))
+        if extension:
+            self.rewrite(extension, bytes(extended))
+
+    def check_unused(self, table: Section, orphans: dict[int, Symbol]) -> None:
+        """Refuse to remove a section whose symbols something else may use."""
+        if not orphans:
+            return
+        used = {i for i, symbol in orphans.items() if symbol.binding != wire.STB_LOCAL}
+        for section in self.image.sections:
+            relocates = section.type in (wire.SHT_REL, wire.SHT_RELA)
+            if relocates and section.link == table.index and section.index not in self.removed:
+                used.update(entry.symbol for entry in self.image.relocations(section))
+        for position in sorted(used & orphans.keys()):
+            symbol = orphans[position]
+            name = self.sections[symbol.section].name
+            raise self.refuse(f"cannot remove {name!r}: symbol {symbol.name or name!r} is in use")
+
+    def rewrite(self, section: Section, body: bytes) -> None:
+        if body != self.body(section):
+            self.bodies[section.index] = body
+            if len(body) != section.size:
+                self.homeless.add(section.index)
