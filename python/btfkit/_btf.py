@@ -2,21 +2,51 @@
 
 from __future__ import annotations
 
+from ._errors import FormatError, NotFoundError
+from ._native.format import parse
+from ._native.query import Index
 from ._output import write_output
+
+_PICKLE_VERSION = 1
+
+
+class _LookupOnFirstUse:
+    """Stands in for `_types.lookup`, which a merge never needs and a lookup must not re-import."""
+
+    def __getattr__(self, name: str) -> object:
+        from ._types import lookup
+
+        globals()["_lookup"] = lookup
+        return getattr(lookup, name)
+
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Literal
+    import builtins
+    from collections.abc import Iterator
+    from typing import Any, Literal, Self, TypeVar, overload
 
     from ._native.format import Table
     from ._output import StrPath
+    from ._records import Kind
+    from ._types import Func, Tracepoint, Type, Var
+    from ._types import lookup as _lookup
+
+    OfKind = TypeVar("OfKind", bound=Type)
+else:
+    _lookup = _LookupOnFirstUse()
 
 
 class Btf:
-    """A table of types, standalone or split on a base. Get one from `btfkit.load`."""
+    """A table of types, standalone or split on a base. Get one from `btfkit.load`.
+
+    `len` and iteration cover its own types, without void or the base's. Lookups see the base too.
+    It never changes, so threads can share it, and it pickles.
+    """
 
     def __init__(self, table: Table, base: Btf | None = None, name: str = "<BTF>") -> None:
         self._table = table
+        self._index = Index(table)
         self._name = name
         below = table.base
         if below is None:
@@ -32,6 +62,7 @@ class Btf:
 
     @property
     def byteorder(self) -> Literal["little", "big"]:
+        """That of the machine which the types describe."""
         return self._table.byteorder
 
     @property
@@ -45,6 +76,79 @@ class Btf:
     def __bool__(self) -> bool:
         return True
 
+    def __iter__(self) -> Iterator[Type]:
+        ids = range(self._table.first_id, self._table.end_id)
+        return (_lookup.type_at(self, id) for id in ids)
+
+    def __getitem__(self, key: int | str) -> Type:
+        """The type with that id, where 0 is void, or with that name."""
+        if isinstance(key, str):
+            return self.type(key)
+        if not 0 <= key < self._table.end_id:
+            last = self._table.end_id - 1
+            raise NotFoundError(f"{self._name}: there is no type [{key}]; the last is [{last}]")
+        return _lookup.type_at(self, key)
+
+    def __reversed__(self) -> Iterator[Type]:
+        return reversed(list(self))
+
+    def __contains__(self, key: object) -> bool:
+        """Whether a name, an id or a `Type` is in this table or its base."""
+        if isinstance(key, str):
+            return bool(self._index.matches(key, None))
+        if isinstance(key, int):
+            return 0 <= key < self._table.end_id
+        return isinstance(key, _lookup.Type) and key.id in self and self[key.id] == key
+
+    if TYPE_CHECKING:
+
+        @overload
+        def type(self, name: str, kind: builtins.type[OfKind]) -> OfKind: ...
+        @overload
+        def type(self, name: str, kind: Kind | str | None = None) -> Type: ...
+
+    def type(self, name: str, kind: builtins.type[Type] | Kind | str | None = None) -> Type:
+        """The one type of that name, such as `"struct file"`, `"file"` or `"unsigned long"`.
+
+        `kind` narrows the search: a class such as `btfkit.Struct`, a `Kind`, or a kind's name.
+        A definition wins over a declaration, and a type over a function or variable of its name.
+        Raises `NotFoundError`, with near names, or `AmbiguousError`, with the matches.
+        """
+        return _lookup.one_type(self, name, kind)
+
+    if TYPE_CHECKING:
+
+        @overload
+        def types(
+            self, name: str | None = None, *, kind: builtins.type[OfKind]
+        ) -> list[OfKind]: ...
+        @overload
+        def types(
+            self, name: str | None = None, *, kind: Kind | str | None = None
+        ) -> list[Type]: ...
+
+    def types(
+        self, name: str | None = None, *, kind: builtins.type[Type] | Kind | str | None = None
+    ) -> list[Any]:
+        """Every match, by rising id. `name` may be a glob, such as `"struct tcp_*"`."""
+        return _lookup.all_types(self, name, kind)
+
+    def function(self, name: str) -> Func:
+        """The function of that name. `str` of it is its C prototype."""
+        return self.type(name, _lookup.Func)
+
+    def variable(self, name: str) -> Var:
+        """The global or static variable of that name."""
+        return self.type(name, _lookup.Var)
+
+    def constant(self, name: str) -> int:
+        """The value of an enumerator, in whichever enum. Macros are not in BTF."""
+        return _lookup.constant(self, name)
+
+    def tracepoint(self, name: str) -> Tracepoint:
+        """A kernel tracepoint, such as `"sched_switch"` or `"sched:sched_switch"`."""
+        return _lookup.tracepoint(self, name)
+
     def to_bytes(self, byteorder: Literal["little", "big"] | None = None) -> bytes:
         """Raw BTF, by default in the byte order that it came in."""
         return self._table.to_bytes(byteorder or self.byteorder)
@@ -52,3 +156,28 @@ class Btf:
     def write(self, path: StrPath) -> None:
         """Write raw BTF to a file, atomically."""
         write_output(path, self.to_bytes())
+
+    def __repr__(self) -> str:
+        split = f", split on {self._base._name!r}" if self._base else ""
+        return f"<{type(self).__name__} {self._name!r}: {len(self)} types{split}>"
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = self.to_bytes(), self._base, self._name, self.pointer_size
+        return _unpickle, (_PICKLE_VERSION, *state)
+
+
+def _unpickle(version: int, *state: Any) -> Btf:
+    """Stored pickles name this function, so it keeps its name and its module."""
+    if version != _PICKLE_VERSION:
+        raise FormatError(
+            f"the pickled Btf is in format {version}, and this btfkit reads format "
+            f"{_PICKLE_VERSION}: upgrade btfkit"
+        )
+    data, base, name, pointer_size = state
+    return Btf(parse(data, base and base._table, pointer_size), base, name)

@@ -1,7 +1,122 @@
 //! `btfkit._native.query`.
 
+use btfkit_core::format::{Btf, TypeId};
+use btfkit_core::query::{self, Kinds, PlacedMember};
 use pyo3::prelude::*;
+use pyo3::types::PyString;
 
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+use crate::convert::{Text, to_str};
+use crate::errors::OrRaise;
+use crate::format::Table;
+
+type Str<'py> = Bound<'py, PyString>;
+
+/// An id and its kind, which is what Python needs to make a handle.
+type Found = (TypeId, u8);
+
+/// Name, type, bit offset, bitfield width, parent and index.
+type Member<'py> = (Str<'py>, TypeId, u64, Option<u32>, TypeId, usize);
+
+#[pyclass(frozen, module = "btfkit._native.query")]
+pub struct Index(pub query::Index);
+
+impl Index {
+    fn found(&self, ids: Vec<TypeId>) -> Vec<Found> {
+        ids.into_iter().map(|id| (id, self.0.btf().get(id).kind() as u8)).collect()
+    }
+}
+
+fn kinds(mask: Option<u32>) -> Kinds {
+    mask.map_or(Kinds::NAMED, Kinds)
+}
+
+fn member<'py>(py: Python<'py>, btf: &Btf, placed: PlacedMember) -> PyResult<Member<'py>> {
+    let PlacedMember { parent, index, name, type_id, bit_offset, bitfield_size } = placed;
+    Ok((to_str(py, btf.string(name))?, type_id, bit_offset, bitfield_size, parent, index))
+}
+
+#[pymethods]
+impl Index {
+    #[new]
+    fn new(table: &Table) -> Self {
+        Self(query::Index::new(table.btf.clone()))
+    }
+
+    fn matches(&self, name: Text, mask: Option<u32>) -> Vec<Found> {
+        self.found(query::matches(self.0.btf(), &name.0, kinds(mask)))
+    }
+
+    fn best_matches(&self, name: Text, mask: Option<u32>) -> Vec<Found> {
+        self.found(query::best_matches(self.0.btf(), &name.0, kinds(mask)))
+    }
+
+    fn glob_matches(&self, py: Python<'_>, pattern: Text, mask: Option<u32>) -> Vec<Found> {
+        py.detach(|| self.found(query::glob_matches(self.0.btf(), &pattern.0, kinds(mask))))
+    }
+
+    fn near_names(&self, py: Python<'_>, name: Text, mask: Option<u32>) -> Vec<Found> {
+        py.detach(|| self.found(query::near_names(self.0.btf(), &name.0, kinds(mask))))
+    }
+
+    fn of_kinds(&self, mask: u32) -> Vec<Found> {
+        let types = self.0.btf().all_types().filter(|ty| Kinds(mask).contains(ty.kind()));
+        types.map(|ty| (ty.id, ty.kind() as u8)).collect()
+    }
+
+    fn name<'py>(&self, py: Python<'py>, id: TypeId) -> PyResult<Str<'py>> {
+        to_str(py, self.0.btf().try_get(id).or_raise()?.name())
+    }
+
+    fn alignment(&self, id: TypeId) -> PyResult<Option<u32>> {
+        self.0.btf().try_get(id).and_then(|ty| query::alignment(ty.btf, id)).or_raise()
+    }
+
+    fn members<'py>(&self, py: Python<'py>, id: TypeId) -> PyResult<Vec<Member<'py>>> {
+        let ty = self.0.btf().try_get(id).or_raise()?;
+        let placed = ty.members().enumerate().map(|(index, it)| query::place_member(ty, index, it));
+        placed.map(|placed| member(py, ty.btf, placed.or_raise()?)).collect()
+    }
+
+    fn find_member<'py>(
+        &self,
+        py: Python<'py>,
+        id: TypeId,
+        name: Text,
+    ) -> PyResult<Option<Member<'py>>> {
+        let ty = self.0.btf().try_get(id).or_raise()?;
+        let placed = query::find_member(ty, &name.0).or_raise()?;
+        placed.map(|placed| member(py, ty.btf, placed)).transpose()
+    }
+
+    fn decl_tags<'py>(
+        &self,
+        py: Python<'py>,
+        id: TypeId,
+        component: i32,
+    ) -> PyResult<Vec<Str<'py>>> {
+        self.0.decl_tags(id, component).map(|tag| to_str(py, tag.name())).collect()
+    }
+
+    fn placement(&self, id: TypeId) -> Option<(TypeId, u32)> {
+        self.0.placement(id).map(|(section, entry)| (section, entry.offset))
+    }
+
+    fn enumerators(&self, name: Text) -> Vec<(TypeId, i128)> {
+        self.0.enumerators(&name.0)
+    }
+
+    fn near_enumerators<'py>(&self, py: Python<'py>, name: Text) -> PyResult<Vec<Str<'py>>> {
+        self.0.near_enumerators(&name.0).into_iter().map(|name| to_str(py, name)).collect()
+    }
+}
+
+#[pyfunction]
+fn nearest(py: Python<'_>, wanted: Text, names: Vec<Text>) -> PyResult<Vec<Str<'_>>> {
+    let near = query::nearest(&wanted.0, names.iter().map(|name| name.0.as_slice()));
+    near.into_iter().map(|name| to_str(py, name)).collect()
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Index>()?;
+    module.add_function(wrap_pyfunction!(nearest, module)?)
 }

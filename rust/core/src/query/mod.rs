@@ -1,1 +1,13 @@
-//! Questions that touch every type of a table.
+//! Questions about a table: finding types by name, and where their members lie.
+
+mod glob;
+mod index;
+mod layout;
+mod names;
+mod near;
+mod spelling;
+
+pub use index::Index;
+pub use layout::{PlacedMember, alignment, find_member, place_member};
+pub use names::{Kinds, MAX_SEARCHED_NAME, best_matches, glob_matches, matches, near_names};
+pub use near::nearest;

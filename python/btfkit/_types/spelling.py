@@ -1,0 +1,127 @@
+"""Types as C text, for people. `dump` writes the text that a compiler reads."""
+
+from __future__ import annotations
+
+from .._output import printable
+from .base import Type
+from .kinds import (
+    Array,
+    Composite,
+    Datasec,
+    DeclTag,
+    Enum,
+    Func,
+    FuncProto,
+    Fwd,
+    Pointer,
+    Qualifier,
+    TypeTag,
+    Var,
+    Void,
+)
+
+# Prototypes can nest into exponential text, and pointers can form a cycle. Past either limit, the
+# rest is an ellipsis.
+MAX_CHARACTERS = 16_384
+MAX_NESTING = 16
+ELLIPSIS = "/* ... */"
+
+
+def declare(type: Type, name: str, specifier: str | None = None) -> str:
+    """Declare `name` as `type`. A `specifier` replaces the struct, enum or other name in front."""
+    return _Speller().declare(type, printable(name, keep=""), specifier, 0)
+
+
+def keyword(type: Type) -> str:
+    """`struct`, `union` or `enum`; empty for a type that needs none."""
+    if isinstance(type, Fwd):
+        return "union" if type.is_union else "struct"
+    if isinstance(type, Enum):
+        return "enum"
+    return type.kind.name.lower() if isinstance(type, Composite) else ""
+
+
+def attribute(text: str, macro: str) -> str:
+    return f"__attribute__(({macro}({_quoted(text)})))"
+
+
+def _quoted(text: str) -> str:
+    return '"' + printable(text.replace("\\", "\\\\").replace('"', '\\"'), keep="") + '"'
+
+
+def _tag(tag: TypeTag | DeclTag) -> str:
+    if tag.is_attribute:
+        return f"__attribute__(({printable(tag.name, keep='')}))"
+    return attribute(tag.name, f"btf_{tag.kind.name.lower()}")
+
+
+def _specifier(type: Type) -> str:
+    if isinstance(type, Void):
+        return "void"
+    if isinstance(type, DeclTag):
+        return _tag(type)
+    if isinstance(type, Datasec):
+        return f"section {_quoted(type.name)}"
+    name = printable(type.name, keep="")
+    if word := keyword(type):
+        return f"{word} {name or '{...}'}"
+    return name or f"/* {type.kind.name} [{type.id}] */"
+
+
+def _spaced(*words: str) -> str:
+    return " ".join(filter(None, words))
+
+
+class _Speller:
+    def __init__(self) -> None:
+        self._room = MAX_CHARACTERS
+
+    def _spend(self, text: str) -> str:
+        kept = text[: max(self._room, 0)]
+        self._room -= len(text) + 8
+        return text if kept == text else kept + ELLIPSIS
+
+    def declare(self, type: Type, declarator: str, specifier: str | None, nesting: int) -> str:
+        """C reads inside out, so the declarator grows around the name as the walk goes inward."""
+        qualifiers: list[str] = []
+        tags: list[str] = []
+        after_pointer = False
+        while self._room > 0 and nesting <= MAX_NESTING:
+            self._spend("")
+            if isinstance(type, Array | FuncProto) and after_pointer:
+                declarator, after_pointer = f"({declarator})", False
+            match type:
+                case Qualifier(target):
+                    # GCC qualifies both an array and its elements.
+                    qualifiers += {type.kind.name.lower()}.difference(qualifiers)
+                    type = target
+                case TypeTag(_, target):
+                    tags.insert(0, self._spend(_tag(type)))
+                    type = target
+                case Pointer(target):
+                    declarator = "*" + _spaced(*qualifiers, *tags, declarator)
+                    type, qualifiers, tags, after_pointer = target, [], [], True
+                case Array(element, count):
+                    type, declarator = element, f"{declarator}[{count}]"
+                case FuncProto():
+                    declarator += f"({self._parameters(type, nesting + 1)})"
+                    type, qualifiers = type.return_type, []
+                case Func() | Var():
+                    type = type._target()
+                case _:
+                    front = _spaced(*qualifiers, specifier or self._spend(_specifier(type)), *tags)
+                    return (
+                        front + declarator if declarator[:1] == "[" else _spaced(front, declarator)
+                    )
+        return _spaced(ELLIPSIS, declarator)
+
+    def _parameters(self, prototype: FuncProto, nesting: int) -> str:
+        parameters, words = prototype.parameters, []
+        # Reading them costs time even if none is shown.
+        self._room -= len(parameters)
+        for parameter in parameters:
+            name = self._spend(printable(parameter.name, keep=""))
+            words.append(self.declare(parameter.type, name, None, nesting))
+            if self._room <= 0:
+                break
+        return ", ".join(words + ["..."] * prototype.is_variadic) or "void"

@@ -1,0 +1,87 @@
+//! The lookups that run against the direction of the references, each built on first use.
+
+use std::sync::{Arc, OnceLock};
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::names::searched_name;
+use super::nearest;
+use crate::format::{Btf, Enumerator, Kind, Placement, StrOffset, Type, TypeId};
+
+/// Entries sorted by key; those of one key keep the order of the table.
+struct Sorted<K, V>(Vec<(K, V)>);
+
+impl<K: Ord + Copy, V: Copy> Sorted<K, V> {
+    fn new(entries: impl Iterator<Item = (K, V)>) -> Self {
+        let mut entries: Vec<_> = entries.collect();
+        entries.sort_by_key(|entry| entry.0);
+        Self(entries)
+    }
+
+    fn get(&self, key: K) -> impl Iterator<Item = V> + use<'_, K, V> {
+        let first = self.0.partition_point(|entry| entry.0 < key);
+        self.0[first..].iter().take_while(move |entry| entry.0 == key).map(|entry| entry.1)
+    }
+}
+
+pub struct Index {
+    btf: Arc<Btf>,
+    tags: OnceLock<Sorted<(TypeId, i32), TypeId>>,
+    placements: OnceLock<Sorted<TypeId, (TypeId, Placement)>>,
+    enumerators: OnceLock<Sorted<u64, (TypeId, StrOffset, i128)>>,
+}
+
+impl Index {
+    pub fn new(btf: Arc<Btf>) -> Self {
+        let (tags, placements, enumerators) = Default::default();
+        Self { btf, tags, placements, enumerators }
+    }
+
+    pub fn btf(&self) -> &Btf {
+        &self.btf
+    }
+
+    /// The DECL_TAGs on a member or parameter of `target`; for a `component` of -1, on the whole.
+    pub fn decl_tags(&self, target: TypeId, component: i32) -> impl Iterator<Item = Type<'_>> {
+        let entry = |ty: Type<'_>| Some((ty.tag_index()?, ty.target().id, ty.id));
+        let tags = self.tags.get_or_init(|| {
+            let tags = self.btf.all_types().filter_map(entry);
+            Sorted::new(tags.map(|(component, target, tag)| ((target, component), tag)))
+        });
+        tags.get((target, component)).map(|id| self.btf.get(id))
+    }
+
+    /// The first DATASEC that lists a variable or function, and its entry there.
+    pub fn placement(&self, id: TypeId) -> Option<(TypeId, Placement)> {
+        let placements = self.placements.get_or_init(|| {
+            Sorted::new(self.btf.all_types().flat_map(|section| {
+                section.placements().map(move |entry| (entry.type_id, (section.id, entry)))
+            }))
+        });
+        placements.get(id).next()
+    }
+
+    /// Each enum that has an enumerator of that name, with its value.
+    pub fn enumerators(&self, name: &[u8]) -> Vec<(TypeId, i128)> {
+        let by_hash = self.enumerators.get_or_init(|| {
+            Sorted::new(self.named_enumerators().map(|(id, name, enumerator)| {
+                (xxh3_64(name), (id, enumerator.name, enumerator.value))
+            }))
+        });
+        let found = by_hash.get(xxh3_64(name)).filter(|entry| self.btf.string(entry.1) == name);
+        found.map(|(id, _, value)| (id, value)).collect()
+    }
+
+    pub fn near_enumerators(&self, name: &[u8]) -> Vec<&[u8]> {
+        nearest(name, self.named_enumerators().map(|(_, name, _)| name))
+    }
+
+    fn named_enumerators(&self) -> impl Iterator<Item = (TypeId, &[u8], Enumerator)> {
+        let enums =
+            self.btf.all_types().filter(|ty| matches!(ty.kind(), Kind::Enum | Kind::Enum64));
+        enums.flat_map(|ty| {
+            ty.enumerators()
+                .filter_map(move |it| Some((ty.id, searched_name(ty.btf, it.name)?, it)))
+        })
+    }
+}

@@ -1,0 +1,124 @@
+//! Where members lie, and how types align.
+
+use hashbrown::{HashMap, HashSet};
+
+use crate::format::{Btf, Kind, Member, StrOffset, Type, TypeId};
+use crate::{Error, Result};
+
+/// A member, whichever of the two forms of bitfield its struct uses.
+#[derive(Clone, Copy, Debug)]
+pub struct PlacedMember {
+    /// The struct or union that declares it, and its position there.
+    pub parent: TypeId,
+    pub index: usize,
+    pub name: StrOffset,
+    pub type_id: TypeId,
+    pub bit_offset: u64,
+    pub bitfield_size: Option<u32>,
+}
+
+pub fn place_member(parent: Type<'_>, index: usize, member: Member) -> Result<PlacedMember> {
+    let (bit_offset, bitfield_size) = parent.btf.member_bits(parent, member)?;
+    let Member { name, type_id, .. } = member;
+    Ok(PlacedMember { parent: parent.id, index, name, type_id, bit_offset, bitfield_size })
+}
+
+/// Looks through anonymous members, as C does. The offset counts from the start of `root`.
+pub fn find_member(root: Type<'_>, name: &[u8]) -> Result<Option<PlacedMember>> {
+    let btf = root.btf;
+    if name.is_empty() || name.contains(&0) {
+        return Ok(None);
+    }
+    // A type that lacked the name once lacks it again, which ends cycles and repeated nesting.
+    let mut searched = HashSet::new();
+    let mut open = vec![(root, 0, 0)];
+    while let Some((parent, start, index)) = open.pop() {
+        let Some(member) = parent.member(index) else { continue };
+        open.push((parent, start, index + 1));
+        if btf.string_is(member.name, name) {
+            let placed = place_member(parent, index, member)?;
+            return Ok(Some(PlacedMember { bit_offset: start + placed.bit_offset, ..placed }));
+        }
+        if btf.string_is(member.name, b"") {
+            let inner = btf.resolve(member.type_id)?;
+            if inner.kind().is_composite() && searched.insert(inner.id) {
+                open.push((inner, start + u64::from(member.bit_offset), 0));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// The alignment in bytes that the layout shows; `None` for a type that has no size.
+///
+/// BTF stores none. A struct takes that of its strictest member, unless an offset or its size
+/// proves it packed. An `aligned` attribute leaves no trace that padding could not also explain.
+pub fn alignment(btf: &Btf, id: TypeId) -> Result<Option<u32>> {
+    if btf.size_of(id)?.is_none() {
+        return Ok(None);
+    }
+    let root = innermost(btf, id)?;
+    // `None` marks a struct whose members are being worked out.
+    let mut known: HashMap<TypeId, Option<u32>> = HashMap::from([(root.id, None)]);
+    let mut open = vec![(root, 0)];
+    while let Some((parent, index)) = open.pop() {
+        let Some(member) = parent.member(index) else {
+            known.insert(parent.id, Some(own_alignment(parent, &known)?));
+            continue;
+        };
+        open.push((parent, index + 1));
+        let inner = innermost(btf, member.type_id)?;
+        match known.get(&inner.id) {
+            Some(Some(_)) => {}
+            Some(None) => return Err(Error::format(format!("{inner} contains itself"))),
+            None => {
+                known.insert(inner.id, None);
+                open.push((inner, 0));
+            }
+        }
+    }
+    Ok(known[&root.id])
+}
+
+/// What is left behind typedefs, qualifiers, variables and array dimensions.
+fn innermost(btf: &Btf, id: TypeId) -> Result<Type<'_>> {
+    // This refuses a cycle, so the loop ends.
+    btf.size_of(id)?;
+    let mut ty = btf.resolve(id)?;
+    loop {
+        ty = match ty.array() {
+            Some(array) => btf.resolve(array.element)?,
+            None if ty.kind() == Kind::Var => btf.resolve(ty.target().id)?,
+            None => return Ok(ty),
+        };
+    }
+}
+
+fn own_alignment(ty: Type<'_>, known: &HashMap<TypeId, Option<u32>>) -> Result<u32> {
+    let pointer = ty.btf.pointer_size();
+    match ty.kind() {
+        Kind::Ptr => return Ok(pointer),
+        Kind::Int | Kind::Float | Kind::Enum | Kind::Enum64 if ty.size() > 0 => {
+            let widest = if pointer == 8 { 16 } else { pointer };
+            return Ok(widest.min(1 << ty.size().trailing_zeros()));
+        }
+        _ => {}
+    }
+    // Some 64-bit machines align 16-byte numbers to 8, so that gets a try before packing does.
+    for cap in [16, pointer] {
+        let (mut strictest, mut fits) = (1, true);
+        for member in ty.members() {
+            let natural = known[&innermost(ty.btf, member.type_id)?.id].unwrap_or(1).min(cap);
+            let (offset, width) = ty.btf.member_bits(ty, member)?;
+            let unit = u64::from(natural) * 8;
+            let unit_size = ty.btf.size_of(member.type_id)?.unwrap_or(0).saturating_mul(8);
+            fits &= width
+                .map_or(offset % unit == 0, |bits| offset % unit + u64::from(bits) <= unit_size);
+            strictest = strictest.max(natural);
+        }
+        if fits && ty.size().is_multiple_of(strictest) {
+            return Ok(strictest);
+        }
+    }
+    Ok(1)
+}

@@ -1,0 +1,108 @@
+//! Finding types by what a person calls them.
+
+use super::spelling::{Arithmetic, Spelling};
+use super::{glob, nearest};
+use crate::format::{Btf, Kind, StrOffset, Type, TypeId};
+
+/// Globs and suggestions pass over longer names. Strings may overlap, so without a bound a small
+/// file could hold terabytes of names.
+pub const MAX_SEARCHED_NAME: usize = 4096;
+
+/// A set of kinds, a bit for each by its number.
+#[derive(Clone, Copy, Debug)]
+pub struct Kinds(pub u32);
+
+impl Kinds {
+    /// All but tags, whose text is not a name.
+    pub const NAMED: Self = Self(!(1 << Kind::DeclTag as u32 | 1 << Kind::TypeTag as u32));
+
+    pub fn contains(self, kind: Kind) -> bool {
+        self.0 >> kind as u32 & 1 != 0
+    }
+}
+
+pub(super) fn searched_name(btf: &Btf, offset: StrOffset) -> Option<&[u8]> {
+    let (strings, at) = btf.locate_string(offset);
+    let head = &strings[at..strings.len().min(at + MAX_SEARCHED_NAME + 1)];
+    memchr::memchr(0, head).filter(|&end| end > 0).map(|end| &head[..end])
+}
+
+/// Every type that `text` names, the base's too, by rising id.
+pub fn matches(btf: &Btf, text: &[u8], kinds: Kinds) -> Vec<TypeId> {
+    let spelling = Spelling::parse(text);
+    let mut ids = btf.ids_named(&spelling.name);
+    ids.retain(|&id| spelling.admits(btf.get(id), kinds));
+    if !ids.is_empty() {
+        return ids;
+    }
+    if spelling.name == b"void" && spelling.admits(btf.get(0), kinds) {
+        return vec![0];
+    }
+    if let Some(wanted) = Arithmetic::parse(&spelling.name) {
+        let is_wanted = |ty: &Type<'_>| {
+            matches!(ty.kind(), Kind::Int | Kind::Float)
+                && spelling.admits(*ty, kinds)
+                && searched_name(btf, ty.name_offset()).and_then(Arithmetic::parse) == Some(wanted)
+        };
+        return btf.all_types().filter(is_wanted).map(|ty| ty.id).collect();
+    }
+    // Outside C, a name may itself start with a keyword, or hold odd spaces.
+    if spelling.name != text {
+        ids = btf.ids_named(text);
+        ids.retain(|&id| kinds.contains(btf.get(id).kind()));
+    }
+    ids
+}
+
+/// The matches that a person who wants one type may mean. More than one is an ambiguity.
+///
+/// A definition wins over a declaration, and a type over a function or variable of its name.
+/// Copies of one record count once, and `typedef struct foo foo` counts as its struct.
+pub fn best_matches(btf: &Btf, text: &[u8], kinds: Kinds) -> Vec<TypeId> {
+    let ids = matches(btf, text, kinds);
+    if ids.len() < 2 {
+        return ids;
+    }
+    let is_alias = |ty: Type<'_>| {
+        let target = ty.target();
+        ty.kind() == Kind::Typedef
+            && target.kind() != Kind::Typedef
+            && ids.binary_search(&target.id).is_ok()
+    };
+    let types = ids.iter().map(|&id| btf.get(id)).filter(|&ty| !is_alias(ty));
+    let best = types.clone().map(rank).min();
+    let mut seen = hashbrown::HashSet::new();
+    let is_new = |ty: &Type<'_>| {
+        // Two variables are two places, however alike.
+        let place = if ty.linkage() == Some(0) && ty.kind() == Kind::Var { ty.id } else { 0 };
+        seen.insert((place, ty.words[1..].to_vec()))
+    };
+    types.filter(|&ty| Some(rank(ty)) == best).filter(is_new).map(|ty| ty.id).collect()
+}
+
+fn rank(ty: Type<'_>) -> u8 {
+    match ty.kind() {
+        Kind::Func | Kind::Var if ty.linkage() == Some(2) => 3,
+        Kind::Func | Kind::Var | Kind::Datasec => 2,
+        _ => ty.is_declaration().into(),
+    }
+}
+
+/// Every type whose name fits a shell pattern, which may follow a keyword.
+pub fn glob_matches(btf: &Btf, pattern: &[u8], kinds: Kinds) -> Vec<TypeId> {
+    let spelling = Spelling::parse(pattern);
+    let fits = |ty: &Type<'_>| {
+        spelling.admits(*ty, kinds)
+            && searched_name(btf, ty.name_offset())
+                .is_some_and(|name| glob::fits(&spelling.name, name))
+    };
+    btf.all_types().filter(fits).map(|ty| ty.id).collect()
+}
+
+/// Types that `text` nearly names, best first. The keyword is ignored, as it may be the mistake.
+pub fn near_names(btf: &Btf, text: &[u8], kinds: Kinds) -> Vec<TypeId> {
+    let types = btf.all_types().filter(|ty| kinds.contains(ty.kind()));
+    let names = types.filter_map(|ty| searched_name(btf, ty.name_offset()));
+    let near = nearest(&Spelling::parse(text).name, names);
+    near.into_iter().filter_map(|name| best_matches(btf, name, kinds).first().copied()).collect()
+}
