@@ -1,0 +1,91 @@
+"""BPF instructions as numbers: decoding and encoding, in either byte order."""
+
+from __future__ import annotations
+
+import struct
+from typing import Literal, NamedTuple
+
+SLOT = 8
+"""Bytes in an instruction. A wide load takes two slots."""
+
+# The class: the low three bits of an opcode.
+LD, LDX, ST, STX, ALU, JMP, JMP32, ALU64 = range(8)
+# The mode of a load or store: the high three bits.
+IMM, ABS, IND, MEM, MEMSX, ATOMIC = 0x00, 0x20, 0x40, 0x60, 0x80, 0xC0
+SOURCE_REGISTER = 0x08
+"""In arithmetic and jumps: the second operand is `src`, not `imm`."""
+ACCESS_BYTES = {0x00: 4, 0x08: 2, 0x10: 1, 0x18: 8}
+"""How much a load or store moves, by `opcode & 0x18`."""
+
+WIDE_LOAD, GOTO, LONG_GOTO, INDIRECT_GOTO = 0x18, 0x05, 0x06, 0x0D
+CALL, INDIRECT_CALL, EXIT, MAY_GOTO = 0x85, 0x8D, 0x95, 0xE5
+# What a call's `src` says of its `imm`.
+CALL_HELPER, CALL_FUNCTION, CALL_KFUNC = range(3)
+POISON = 0xBAD2310
+"""The helper number that stands in for an instruction whose CO-RE record found no match."""
+
+_LAYOUTS = {"little": struct.Struct("<BBhi"), "big": struct.Struct(">BBhi")}
+
+
+class Instruction(NamedTuple):
+    """An instruction at a byte `offset`. `off` and `imm` are signed; a wide `imm` has 64 bits."""
+
+    offset: int
+    opcode: int
+    dst: int
+    src: int
+    off: int
+    imm: int
+
+    @property
+    def size(self) -> int:
+        return 2 * SLOT if self.opcode == WIDE_LOAD else SLOT
+
+    @property
+    def jump_target(self) -> int | None:
+        """The byte offset that a direct jump leads to; None for any other instruction."""
+        if self.opcode & 7 not in (JMP, JMP32):
+            return None
+        if self.opcode in (CALL, INDIRECT_CALL, INDIRECT_GOTO, EXIT):
+            return None
+        return self.offset + SLOT * (1 + (self.imm if self.opcode == LONG_GOTO else self.off))
+
+
+def decode_at(
+    code: bytes | bytearray, offset: int, byteorder: Literal["little", "big"]
+) -> Instruction | None:
+    """The instruction at a byte offset, or None if `code` ends before it does."""
+    if not 0 <= offset <= len(code) - SLOT:
+        return None
+    layout = _LAYOUTS[byteorder]
+    opcode, registers, off, imm = layout.unpack_from(code, offset)
+    if opcode == WIDE_LOAD:
+        if offset + 2 * SLOT > len(code):
+            return None
+        imm = layout.unpack_from(code, offset + SLOT)[3] << 32 | imm & 0xFFFFFFFF
+    if byteorder == "little":
+        return Instruction(offset, opcode, registers & 0xF, registers >> 4, off, imm)
+    return Instruction(offset, opcode, registers >> 4, registers & 0xF, off, imm)
+
+
+def decode(code: bytes | bytearray, byteorder: Literal["little", "big"]) -> list[Instruction]:
+    """Every whole instruction of `code`, in order."""
+    instructions = []
+    offset = 0
+    while instruction := decode_at(code, offset, byteorder):
+        instructions.append(instruction)
+        offset += instruction.size
+    return instructions
+
+
+def encode(instruction: Instruction, byteorder: Literal["little", "big"]) -> bytes:
+    """An instruction's 8 or 16 bytes. `imm` may be given signed or unsigned."""
+    _, opcode, dst, src, off, imm = instruction
+    layout = _LAYOUTS[byteorder]
+    registers = src << 4 | dst if byteorder == "little" else dst << 4 | src
+    first = layout.pack(opcode, registers, off, _signed_word(imm))
+    return first + layout.pack(0, 0, 0, _signed_word(imm >> 32)) if opcode == WIDE_LOAD else first
+
+
+def _signed_word(value: int) -> int:
+    return (value + 0x80000000 & 0xFFFFFFFF) - 0x80000000

@@ -1,0 +1,223 @@
+"""Functions, variables and externs: what the symbol table and the BTF say of each, together."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from .._errors import FormatError, LimitError
+from .._records import EXTERN, STATIC, Kind, Record, read_record
+from . import image as elf
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from .._btf import Btf
+    from .._ext import FuncRecord
+    from .._types import Type
+
+Binding = Literal["static", "global", "weak"]
+_SUBPROGRAMS = ".text"
+
+
+@dataclass(frozen=True)
+class ObjectFunction:
+    """A function's code: `size` bytes, starting `byte_offset` bytes into an ELF section."""
+
+    name: str
+    section: str
+    byte_offset: int
+    size: int
+    binding: Binding
+    _type_id: int = field(repr=False)
+    _btf: Btf | None = field(repr=False, compare=False)
+    _section: elf.Section = field(repr=False, compare=False)
+
+    @property
+    def type(self) -> Type | None:
+        """Its FUNC, which prints as the prototype. None if the BTF does not describe it."""
+        return self._btf[self._type_id] if self._btf and self._type_id else None
+
+    @property
+    def is_program(self) -> bool:
+        """Whether a loader makes a program of it, rather than linking it into its callers."""
+        return self.section != _SUBPROGRAMS and self.binding != "static"
+
+    @property
+    def code(self) -> bytes:
+        """Its instructions, before any relocation."""
+        return self._section.data[self.byte_offset : self.byte_offset + self.size]
+
+
+@dataclass(frozen=True)
+class GlobalVariable:
+    """A variable that the object defines: `size` bytes, at `byte_offset` of an ELF section."""
+
+    name: str
+    section: str
+    byte_offset: int
+    size: int
+    binding: Binding
+    _type_id: int = field(repr=False)
+    _btf: Btf = field(repr=False, compare=False)
+    _section: elf.Section = field(repr=False, compare=False)
+
+    @property
+    def type(self) -> Type:
+        return self._btf[self._type_id]
+
+    @property
+    def data(self) -> bytes:
+        """Its initial bytes. A pointer that a loader fills in holds only its addend."""
+        place = f"{self._btf._name}: variable {self.name!r}"
+        end = self.byte_offset + self.size
+        if end > self._section.size:
+            raise FormatError(
+                f"{place} ends at byte {end} of {self.section!r}, which has {self._section.size}"
+            )
+        if self.size > elf.MAX_OBJECT_BYTES:
+            raise LimitError(f"{place} has {self.size} bytes; the limit is 256 MiB")
+        return self._section.data[self.byte_offset : end].ljust(self.size, b"\0")
+
+    @property
+    def initial_value(self) -> Any:
+        """`data` as a Python value: `type.codec().unpack(data)`."""
+        return self.type.codec().unpack(self.data)
+
+
+@dataclass(frozen=True)
+class Extern:
+    """A symbol that the kernel, the loader or another object must supply."""
+
+    name: str
+    section: str | None
+    """`.ksyms`, `.kconfig`, or whichever other the declaration names."""
+    is_weak: bool
+    is_function: bool
+    _type_id: int = field(repr=False)
+    _btf: Btf | None = field(repr=False, compare=False)
+
+    @property
+    def type(self) -> Type | None:
+        """A variable's type, or a function's FUNC. None if the BTF does not describe it."""
+        return self._btf[self._type_id] if self._btf and self._type_id else None
+
+
+def read_functions(
+    image: elf.ElfImage, btf: Btf | None, records: Iterable[FuncRecord]
+) -> Iterator[ObjectFunction]:
+    """The function symbols, by section and offset."""
+    type_at = {(record.section, record.byte_offset): record.type_id for record in records}
+    type_named = {record.name: id for id, record in _records(btf, Kind.FUNC)}
+    symbols = [symbol for symbol in image.symbols if symbol.type == elf.STT_FUNC]
+    symbols.sort(key=lambda symbol: (symbol.section_index, symbol.value))
+    starts = [(symbol.section_index, symbol.value) for symbol in symbols]
+    for symbol in symbols:
+        section = image.section_of(symbol)
+        if section is None or not section.is_code:
+            continue
+        if (end := symbol.value + symbol.size) > section.size:
+            raise FormatError(
+                f"{image.label}: function {symbol.name!r} ends at byte {end} "
+                f"of {section.name!r}, which has {section.size}"
+            )
+        size = symbol.size
+        if not size:  # Assembly often states none: the function then runs up to the next.
+            after = bisect_right(starts, (section.number, symbol.value))
+            has_next = after < len(starts) and starts[after][0] == section.number
+            size = (starts[after][1] if has_next else section.size) - symbol.value
+        type_id = type_at.get((section.name, symbol.value), 0)
+        if not (btf and btf._table.kind(type_id) == Kind.FUNC):
+            type_id = type_named.get(symbol.name, 0)
+        place = section.name, symbol.value, size
+        yield ObjectFunction(symbol.name, *place, _binding(symbol), type_id, btf, section)
+
+
+def read_variables(image: elf.ElfImage, btf: Btf) -> list[GlobalVariable]:
+    """The variables of every DATASEC, maps included, by section and offset.
+
+    The symbol table gives the place: compilers leave offsets in a DATASEC at 0, and bpftool's
+    linker leaves those of overridden weak variables stale.
+    """
+    records = dict(_records(btf, Kind.VAR))
+    symbols = _VariableSymbols(image)
+    variables = {}
+    for _, datasec in _records(btf, Kind.DATASEC):
+        stated_section = image.section(datasec.name)
+        for id, offset, size in datasec.items:
+            record = records.get(id)
+            if record is None or record.fixed[0] == EXTERN:
+                continue
+            is_static = record.fixed[0] == STATIC
+            section, binding = stated_section, _stated_binding(is_static)
+            if symbol := symbols.find(record.name, is_static, stated_section, offset):
+                section, binding = image.section_of(symbol), _binding(symbol)
+                offset, size = symbol.value, symbol.size or size
+            if section:
+                place = section.name, offset, size
+                variables[section.number, offset, record.name] = GlobalVariable(
+                    record.name, *place, binding, record.size_or_type, btf, section
+                )
+    return [variables[key] for key in sorted(variables)]
+
+
+def read_externs(image: elf.ElfImage, btf: Btf | None) -> Iterator[Extern]:
+    """The undefined symbols, in the symbol table's order."""
+    section_of = {
+        item[0]: datasec.name
+        for _, datasec in _records(btf, Kind.DATASEC)
+        for item in datasec.items
+    }
+    declared = {
+        record.name: (id, record)
+        for kind in (Kind.VAR, Kind.FUNC)
+        for id, record in _records(btf, kind)
+        if (record.fixed[0] if kind == Kind.VAR else record.func_linkage) == EXTERN
+    }
+    for symbol in image.symbols:
+        if symbol.is_undefined and symbol.name and symbol.binding != elf.STB_LOCAL:
+            id, record = declared.get(symbol.name, (0, Record(Kind.VOID)))
+            is_function = record.kind == Kind.FUNC
+            type_id = id if is_function else record.size_or_type
+            section = section_of.get(id) if id else None
+            is_weak = symbol.binding == elf.STB_WEAK
+            yield Extern(symbol.name, section, is_weak, is_function, type_id, btf)
+
+
+class _VariableSymbols:
+    """Finds the symbol of a VAR."""
+
+    def __init__(self, image: elf.ElfImage) -> None:
+        self._named: dict[tuple[str, bool], list[elf.Symbol]] = {}
+        self._placed: dict[tuple[str, int, int], elf.Symbol] = {}
+        for symbol in image.symbols:
+            if symbol.type in (elf.STT_OBJECT, elf.STT_NOTYPE) and image.section_of(symbol):
+                is_static = symbol.binding == elf.STB_LOCAL
+                # gcc calls the symbol of a function's static `count` `count.0`.
+                stem, _, suffix = symbol.name.rpartition(".")
+                for name in {symbol.name, stem if is_static and suffix.isdigit() else symbol.name}:
+                    self._named.setdefault((name, is_static), []).append(symbol)
+                    self._placed[name, symbol.section_index, symbol.value] = symbol
+
+    def find(
+        self, name: str, is_static: bool, section: elf.Section | None, offset: int
+    ) -> elf.Symbol | None:
+        namesakes = self._named.get((name, is_static)) or self._named.get((name, not is_static), [])
+        if len(namesakes) == 1:
+            return namesakes[0]
+        return self._placed.get((name, section.number, offset)) if section else None
+
+
+def _records(btf: Btf | None, kind: Kind) -> list[tuple[int, Record]]:
+    return [(id, read_record(btf, id)) for id in btf._table.own_ids_of_kind(kind)] if btf else []
+
+
+def _binding(symbol: elf.Symbol) -> Binding:
+    if symbol.binding == elf.STB_WEAK:
+        return "weak"
+    return _stated_binding(symbol.binding == elf.STB_LOCAL)
+
+
+def _stated_binding(is_static: bool) -> Binding:
+    return "static" if is_static else "global"
