@@ -1,10 +1,17 @@
-"""What a file is, and how to reach the BTF inside it."""
+"""What a file is, and how to reach the BTF inside it.
+
+This module only names and reads a source. `leaves` takes containers apart, and is imported when
+there is one.
+"""
 
 from __future__ import annotations
 
+import io
 import os
+import stat
 
-from .._errors import naming
+from .._errors import LimitError, naming
+from .._native.sources import MAX_UNPACKED
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,23 +26,59 @@ if TYPE_CHECKING:
         str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | HasBytes
     )
 
+_CHUNK = 1 << 20
+
 
 def source_path(source: Source) -> str | None:
+    """The path, if the source is one."""
     return os.fsdecode(source) if isinstance(source, str | os.PathLike) else None
 
 
 def source_name(source: Source) -> str:
     """What messages call a source."""
     name = source_path(source) or getattr(source, "_name", None) or getattr(source, "name", None)
-    return name if isinstance(name, str) else "<bytes>"
+    if isinstance(name, str | os.PathLike):
+        return os.fsdecode(name)
+    return "<stream>" if hasattr(source, "read") else "<bytes>"
 
 
 def read_source(source: Source) -> bytes:
-    """All of a source's bytes, as they are."""
+    """All of a source's bytes as they are, still compressed if they were."""
     with naming(source_name(source)):
         if isinstance(source, str | os.PathLike):
             with open(source, "rb") as stream:
-                return stream.read()
+                is_regular = stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
+                return stream.read() if is_regular else _read_stream(stream)
         if isinstance(source, bytes | bytearray | memoryview):
             return bytes(source)
-        return source.to_bytes() if hasattr(source, "to_bytes") else source.read()
+        if hasattr(source, "to_bytes"):
+            if not isinstance(source, int):
+                return source.to_bytes()
+        elif hasattr(source, "read") and not isinstance(source, io.TextIOBase):
+            return _read_stream(source)
+    raise TypeError(
+        "a source is a path, bytes, a binary file or an object from btfkit, "
+        f"not {type(source).__name__}"
+    )
+
+
+def _read_stream(stream: IO[bytes]) -> bytes:
+    """Read what may never end, such as a pipe or a device."""
+    content = io.BytesIO()
+    while chunk := stream.read(_CHUNK):
+        if content.tell() + len(chunk) > MAX_UNPACKED:
+            raise LimitError(f"it is past the limit of {MAX_UNPACKED >> 20} MiB on a stream's size")
+        content.write(chunk)
+    return content.getvalue()
+
+
+def implied_base(source: Source) -> str | None:
+    """The path of the kernel's BTF, if the source is a module's in sysfs."""
+    path = source_path(source)
+    if path is None:
+        return None
+    folder, name = os.path.split(os.path.realpath(path))
+    # A container may have the host's sysfs mounted anywhere.
+    in_sysfs = folder.endswith("/kernel/btf") and name != "vmlinux"
+    base = os.path.join(folder, "vmlinux")
+    return base if in_sysfs and os.path.exists(base) else None

@@ -1,19 +1,39 @@
 //! Opening a file's BTF on the right base.
 
+mod distill;
+mod evidence;
+mod rebase;
+
+use std::borrow::Cow;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::format::{Btf, Buffer, ByteOrder};
-use crate::{Error, ErrorKind, Result, elf};
+use crate::elf::{self, BtfSections, Content};
+use crate::format::{Btf, Buffer, ByteOrder, Kind, Type};
+use crate::{Error, ErrorKind, Result, compression};
 
-/// The BTF of a raw blob or an ELF file.
+pub use distill::{distill, is_distilled};
+pub use evidence::verify;
+pub use rebase::rebase;
+
+/// The most bytes of BTF in one file: a hundred times a kernel's.
+pub const MAX_BTF: usize = 512 << 20;
+
+/// The BTF of a raw blob or an ELF file. A base that the data shows to be wrong is refused.
+///
+/// An ELF file with `.BTF.base` stands on that, and is relocated onto `base` if there is one.
 pub fn open(bytes: &[u8], base: Option<Arc<Btf>>) -> Result<Btf> {
-    if bytes.starts_with(elf::MAGIC) { open_elf(bytes, base) } else { Btf::parse(bytes, base) }
+    if !bytes.starts_with(elf::MAGIC) {
+        return open_raw(bytes, base);
+    }
+    open_sections(&elf::btf_sections(bytes)?, base)?
+        .ok_or_else(|| Error::new(ErrorKind::NoBtf, "it has no .BTF section: compile it with -g"))
 }
 
-/// As `open`, for a regular file; `None` if it is anything else, such as a pipe or an archive.
+/// As `open`, for a regular file that is raw BTF or has a `.BTF` section. `None` for anything else,
+/// which may yet be a container: a pipe, an archive, a program that embeds a BPF object.
 ///
 /// Raw BTF is read into `buffer`, which `Btf::into_buffer` gives back.
 pub fn open_file(path: &Path, base: Option<Arc<Btf>>, mut buffer: Buffer) -> Result<Option<Btf>> {
@@ -27,20 +47,95 @@ pub fn open_file(path: &Path, base: Option<Arc<Btf>>, mut buffer: Buffer) -> Res
         return Ok(None);
     }
     if magic == elf::MAGIC {
-        return open_elf(&object::ReadCache::new(file), base).map(Some);
+        return open_sections(&elf::btf_sections(&object::ReadCache::new(file))?, base);
     }
     if ByteOrder::of_magic(&magic).is_none() {
         return Ok(None);
     }
-    buffer.read_from(&file, metadata.len() as usize)?;
-    Btf::from_buffer(buffer, base).map(Some)
+    buffer.read_from(&file, within_limit(metadata.len())?)?;
+    verified(Btf::from_buffer(buffer, base)?).map(Some)
 }
 
-fn open_elf<'a>(data: impl object::ReadRef<'a>, base: Option<Arc<Btf>>) -> Result<Btf> {
-    let sections = elf::btf_sections(data)?;
-    if sections.btf.is_empty() {
-        return Err(Error::new(ErrorKind::NoBtf, "it has no .BTF section: compile it with -g"));
+/// Whether an ELF file has a `.BTF` section with something in it.
+pub fn has_btf_section(bytes: &[u8]) -> Result<bool> {
+    Ok(!elf::btf_sections(bytes)?.btf.is_empty())
+}
+
+/// As `has_btf_section`, reading no more of the file than that takes.
+pub fn file_has_btf_section(path: &Path) -> Result<bool> {
+    Ok(!elf::btf_sections(&object::ReadCache::new(File::open(path)?))?.btf.is_empty())
+}
+
+/// The BTF of an ELF file, decompressed but not parsed: all `.BTF` sections, back to back.
+pub fn section_bytes<'a>(sections: &BtfSections<'a>) -> Result<Cow<'a, [u8]>> {
+    let mut joined = Cow::Borrowed(&[][..]);
+    for &content in &sections.btf {
+        let bytes = unpacked(sections, content).map_err(|error| error.context(".BTF"))?;
+        within_limit((joined.len() + bytes.len()) as u64)?;
+        match joined.is_empty() {
+            true => joined = bytes,
+            false => joined.to_mut().extend_from_slice(&bytes),
+        }
     }
-    let bytes: Vec<_> = sections.btf.iter().map(|content| content.bytes).collect();
-    Ok(Btf::parse(&bytes.concat(), base)?.with_pointer_size(Some(sections.pointer_size)))
+    Ok(joined)
+}
+
+fn unpacked<'a>(sections: &BtfSections<'a>, content: Content<'a>) -> Result<Cow<'a, [u8]>> {
+    if !content.compressed {
+        return Ok(content.bytes.into());
+    }
+    compression::elf_section(content.bytes, sections.is_64, sections.endian).map(Cow::from)
+}
+
+fn open_sections(sections: &BtfSections<'_>, base: Option<Arc<Btf>>) -> Result<Option<Btf>> {
+    if sections.btf.is_empty() {
+        return Ok(None);
+    }
+    let (bytes, pointer_size) = (section_bytes(sections)?, Some(sections.pointer_size));
+    let Some(content) = sections.distilled_base.filter(|content| !content.bytes.is_empty()) else {
+        return Ok(Some(open_raw(&bytes, base)?.with_pointer_size(pointer_size)));
+    };
+    // No choice of base can mend a fault here, so the error must not suggest one.
+    let in_file = |error: Error| match error.kind {
+        ErrorKind::MissingBase => Error::format("it is split BTF itself"),
+        ErrorKind::BaseMismatch => Error::format(error.message),
+        _ => error,
+    };
+    let btf = unpacked(sections, content)
+        .and_then(|distilled| open_raw(&distilled, None))
+        .map_err(|error| in_file(error).context(".BTF.base"))
+        .and_then(|distilled| {
+            let distilled = Arc::new(distilled.with_pointer_size(pointer_size));
+            open_raw(&bytes, Some(distilled)).map_err(|e| in_file(e).context(".BTF, on .BTF.base"))
+        })?
+        .with_pointer_size(pointer_size);
+    match base {
+        Some(base) if btf.base().is_some() => rebase(&btf, base).map(Some),
+        _ => Ok(Some(btf)),
+    }
+}
+
+fn open_raw(bytes: &[u8], base: Option<Arc<Btf>>) -> Result<Btf> {
+    within_limit(bytes.len() as u64)?;
+    verified(Btf::parse(bytes, base)?)
+}
+
+fn verified(btf: Btf) -> Result<Btf> {
+    verify(&btf).map(|()| btf)
+}
+
+fn within_limit(size: u64) -> Result<usize> {
+    if size > MAX_BTF as u64 {
+        let limit = MAX_BTF >> 20;
+        return Err(Error::limit(format!("{size} bytes of BTF are past the limit of {limit} MiB")));
+    }
+    Ok(size as usize)
+}
+
+/// The type that a typedef, qualifier or array stands for, and how many of it.
+fn held_by_value(ty: Type<'_>) -> Option<(Type<'_>, u32)> {
+    match ty.array() {
+        Some(array) => Some((ty.btf.get(array.element), array.count)),
+        None => (ty.kind().is_modifier() || ty.kind() == Kind::Typedef).then(|| (ty.target(), 1)),
+    }
 }

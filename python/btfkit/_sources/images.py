@@ -1,0 +1,118 @@
+"""What kernel images and programs carry inside them, as (start, end)."""
+
+from __future__ import annotations
+
+import struct
+
+from .._errors import FormatError, NoBtfError
+from .forms import ELF_MAGIC
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from .budget import Budget
+    from .forms import Content
+
+_ET_REL, _EM_BPF, _SHT_NOBITS = 1, 247, 8
+_ELF_HEADER = _SECTION_HEADER = 64
+_BTF_LEADS = {"<": b"\x9f\xeb\x01\0", ">": b"\xeb\x9f\x01\0"}
+
+
+def bzimage_payload(content: Content) -> tuple[int, int]:
+    """The compressed vmlinux of an x86 kernel, which the boot protocol locates from 2.08 on."""
+    head = content[:0x250]
+    if len(head) < 0x250 or int.from_bytes(head[0x206:0x208], "little") < 0x208:
+        raise FormatError("the bzImage's boot header is cut short, or older than BTF")
+    setup_sectors = head[0x1F1] or 4
+    offset, size = struct.unpack_from("<II", head, 0x248)
+    return _payload(content, (setup_sectors + 1) * 512 + offset, size)
+
+
+def zboot_payload(content: Content) -> tuple[int, int]:
+    """The compressed `Image` of an EFI zboot kernel."""
+    return _payload(content, *struct.unpack("<II", content[8:16].ljust(8, b"\xff")))
+
+
+def _payload(content: Content, start: int, size: int) -> tuple[int, int]:
+    if start + size > len(content):
+        raise FormatError(
+            f"the kernel image is cut short or damaged: its payload ends at byte {start + size} "
+            f"of {len(content)}"
+        )
+    return start, start + size
+
+
+def flat_kernel_btf(content: Content, budget: Budget) -> tuple[int, int]:
+    """The BTF of a kernel that has no section table, found by its header.
+
+    A kernel may also carry the small BTF of a preloaded program, so the largest is taken.
+    """
+    blobs = []
+    for order, lead in _BTF_LEADS.items():
+        start = -1
+        while (start := content.find(lead, start + 1)) >= 0:
+            budget.count_part()
+            if end := _btf_end(content, start, order):
+                blobs.append((start, end))
+    if not blobs:
+        raise NoBtfError(
+            "the kernel image holds no BTF: it is cut short, or was built without "
+            "CONFIG_DEBUG_INFO_BTF"
+        )
+    start, end = max(blobs, key=lambda blob: blob[1] - blob[0])
+    if end > len(content):
+        raise FormatError(f"the kernel image is cut short: its BTF ends at byte {end}")
+    return start, end
+
+
+def _btf_end(content: Content, start: int, order: str) -> int | None:
+    """Where the blob ends, unless the magic number is there by chance, as in code that tests it."""
+    header = content[start : start + 32].ljust(32, b"\0")
+    length, types, types_size, strings, strings_size, _, layout_size = struct.unpack(
+        f"{order}4x7I", header
+    )
+    before_strings = types_size + (layout_size if length == 32 else 0)
+    if length not in (24, 32) or types != 0 or strings != before_strings or not strings_size:
+        return None
+    return int(start + length + strings + strings_size)
+
+
+def is_bpf_object(head: bytes) -> bool:
+    """Whether these are the first bytes of an ELF file for the BPF machine."""
+    return head.startswith(ELF_MAGIC) and head[18:20] == _EM_BPF.to_bytes(
+        2, "big" if head[5:6] == b"\2" else "little"
+    )
+
+
+def embedded_objects(content: Content, budget: Budget) -> Iterator[tuple[int, int]]:
+    """The BPF objects in a program's data, where a skeleton or `include_bytes!` puts them."""
+    position = 1
+    while (start := content.find(ELF_MAGIC, position)) >= 0:
+        budget.count_part()
+        end = _object_end(content, start)
+        if end:
+            yield start, end
+        position = end or start + 1
+
+
+def _object_end(content: Content, start: int) -> int | None:
+    """The end of the last section or of the section table, whichever comes later."""
+    header = content[start : start + _ELF_HEADER]
+    if len(header) < _ELF_HEADER or not is_bpf_object(header) or header[4] != 2:
+        return None
+    order = ">" if header[5] == 2 else "<"
+    kind, table, entry_size, count = struct.unpack(f"{order}16xH22xQ10xHH2x", header)
+    table_end = table + count * _SECTION_HEADER
+    # A loader may hold a bare header, to compare files with.
+    if kind != _ET_REL or entry_size != _SECTION_HEADER or not table or not count:
+        return None
+    ends = [table_end]
+    if start + table_end <= len(content):
+        sections = struct.iter_unpack(
+            f"{order}4xI16xQQ24x", content[start + table : start + table_end]
+        )
+        ends += [offset + size for kind, offset, size in sections if kind != _SHT_NOBITS]
+    if start + max(ends) > len(content):
+        raise FormatError(f"the BPF object at byte {start} is cut short or damaged")
+    return start + int(max(ends))

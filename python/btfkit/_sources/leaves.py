@@ -1,0 +1,286 @@
+"""Taking a source apart, down to its leaves: the raw BTF and ELF files in it.
+
+A leaf comes in three selections: `leaves` gives all, `btf_leaves` those with BTF, and `bpf_leaves`
+the BPF objects. The last two look inside programs too. All are lazy, and fail if they find nothing.
+"""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+
+from .._errors import Error, FormatError, NoBtfError, UsageError, file_error, naming, warn
+from .._native import sources as native
+from . import read_source, source_name, source_path
+from .archives import ar_members, tar_members
+from .budget import Budget, check_held, check_nesting
+from .compressed import decompress
+from .forms import ELF_MAGIC, HEAD_SIZE, FileContent, form_of
+from .images import bzimage_payload, embedded_objects, flat_kernel_btf, is_bpf_object, zboot_payload
+from .names import looks_like_input
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Iterator
+    from typing import TypeAlias
+
+    from . import Source
+    from .forms import Content
+
+    OnError: TypeAlias = Callable[[Error], None] | None
+    Select: TypeAlias = Callable[["Leaf"], Iterable["Leaf"]]
+
+_NAMES_IN_ERROR = 20
+
+
+class Leaf:
+    """A file in a source, or the source itself.
+
+    `name` is for messages, as in "modules.tar(kernel/xfs.ko.xz)". `member` is the path within the
+    source, and is empty unless that is an archive, a directory or a program. `path` is set if the
+    leaf is, as it stands, a regular file.
+    """
+
+    def __init__(
+        self, name: str, member: str, content: Content, budget: Budget, depth: int, held: int
+    ) -> None:
+        self.name = name
+        self.member = member
+        self.path = content.path if isinstance(content, FileContent) else None
+        self._content = content
+        self._head = content[:HEAD_SIZE]
+        self._budget = budget
+        self._depth = depth
+        self._held = held
+
+    @property
+    def data(self) -> bytes:
+        """The whole content; with a `path`, it is read on each use."""
+        with naming(self.name):
+            return self._content[:]
+
+    @property
+    def is_elf(self) -> bool:
+        """Otherwise it is raw BTF."""
+        return self._head.startswith(ELF_MAGIC)
+
+    def _unwrapped(self, content: bytes) -> Leaf:
+        """The same file, with one wrapping less."""
+        held = self._held + len(content)
+        return Leaf(self.name, self.member, content, self._budget, self._depth + 1, held)
+
+    def _part(self, start: int, end: int) -> bytes:
+        check_held(self._held + end - start)
+        return self._content[start:end]
+
+    def _member(self, name: str, start: int, end: int) -> Leaf:
+        leaf = self._unwrapped(self._part(start, end))
+        leaf.name = f"{self.name}({name})"
+        leaf.member = f"{self.member}/{name}" if self.member else name
+        return leaf
+
+
+def leaves(source: Source, on_error: OnError = None) -> Iterator[Leaf]:
+    """Every raw BTF and ELF file of a source.
+
+    With `on_error`, a member's error goes there and the walk goes on, as in the two below.
+    """
+    return _Walk(lambda leaf: [leaf], on_error).run(source, "BTF and no ELF file")
+
+
+def btf_leaves(source: Source, on_error: OnError = None) -> Iterator[Leaf]:
+    """Every leaf that is raw BTF or has a `.BTF` section."""
+    return _Walk(_with_btf, on_error).run(source, "BTF")
+
+
+def bpf_leaves(source: Source, on_error: OnError = None) -> Iterator[Leaf]:
+    """Every BPF object of a source, with BTF or without."""
+    return _Walk(_bpf_objects, on_error).run(source, "BPF object")
+
+
+def only_leaf(
+    source: Source, select: Callable[[Source], Iterator[Leaf]] = leaves, remedy: str = ""
+) -> Leaf:
+    """The one leaf that `select` finds; with several, an error that names them."""
+    name, path = source_name(source), source_path(source)
+    if path and os.path.isdir(path):
+        raise file_error(f"{name}: it is a directory, where one file is expected", errno.EISDIR)
+    found = select(source)
+    first = next(found)
+    members = [first.member]
+    for leaf in found:
+        if len(members) == _NAMES_IN_ERROR:
+            members.append("and more")
+            break
+        members.append(leaf.member)
+    if len(members) > 1:
+        raise UsageError(
+            f"{name}: it holds several files where one is expected ({', '.join(members)}): "
+            + (remedy or "take one out of it")
+        )
+    return first
+
+
+def _with_btf(leaf: Leaf) -> Iterator[Leaf]:
+    if not leaf.is_elf or _has_btf_section(leaf):
+        yield leaf
+        return
+    found = False
+    for embedded in filter(_has_btf_section, _embedded(leaf)):
+        found = True
+        yield embedded
+    if not found and not leaf.member:
+        raise NoBtfError(
+            "it has no .BTF section: compile a BPF object with -g, or make BTF with from-dwarf"
+        )
+
+
+def _has_btf_section(leaf: Leaf) -> bool:
+    with naming(leaf.name):
+        if leaf.path:
+            return native.file_has_btf_section(leaf.path)
+        return native.has_btf_section(leaf.data)
+
+
+def _bpf_objects(leaf: Leaf) -> Iterable[Leaf]:
+    return [leaf] if is_bpf_object(leaf._head) else _embedded(leaf)
+
+
+def _embedded(leaf: Leaf) -> Iterator[Leaf]:
+    if leaf.is_elf and not is_bpf_object(leaf._head):
+        for start, end in embedded_objects(leaf._content, leaf._budget):
+            yield leaf._member(f"@{start:#x}", start, end)
+
+
+class _Walk:
+    def __init__(self, select: Select, on_error: OnError) -> None:
+        self._select = select
+        self._on_error = on_error
+        self._has_failed = False
+
+    def run(self, source: Source, wanted: str) -> Iterator[Leaf]:
+        name, path = source_name(source), source_path(source)
+        with naming(name):
+            mode = 0 if path is None else os.stat(path).st_mode
+        if path and stat.S_ISDIR(mode):
+            found = self._directory(path)
+        elif path and stat.S_ISREG(mode):
+            found = self._file(path, name, "")
+        else:
+            data = read_source(source)
+            found = self._named(name, self._open(Leaf(name, "", data, Budget(len(data)), 0, 0)))
+        is_empty = True
+        for leaf in found:
+            is_empty = False
+            yield leaf
+        if is_empty and not self._has_failed:
+            raise NoBtfError(f"{name}: it holds no {wanted}")
+
+    def _named(self, name: str, found: Iterator[Leaf]) -> Iterator[Leaf]:
+        """Put `name` on the errors of `found`, unless a member's name is on them already."""
+        try:
+            yield from found
+        except (Error, OSError) as fault:
+            self._fail(name, fault)
+
+    def _fail(self, name: str, fault: Exception) -> None:
+        try:
+            if isinstance(fault, Error) and str(fault).startswith(f"{name}("):
+                raise fault
+            with naming(name):
+                raise fault
+        except Error as error:
+            if self._on_error is None:
+                raise
+            self._has_failed = True
+            self._on_error(error)
+
+    def _directory(self, root: str) -> Iterator[Leaf]:
+        """In order of name. Links to directories, such as a kernel's `build`, are not followed."""
+        pending = [(root, "", True)]
+        while pending:
+            path, member, is_folder = pending.pop()
+            if not is_folder:
+                yield from self._file(path, path, member)
+                continue
+            try:
+                with os.scandir(path) as entries:
+                    for entry in sorted(entries, key=lambda entry: entry.name, reverse=True):
+                        is_folder = entry.is_dir(follow_symlinks=False)
+                        if is_folder or os.path.isfile(entry.path):
+                            pending.append(
+                                (entry.path, os.path.join(member, entry.name), is_folder)
+                            )
+            except OSError as fault:
+                self._fail(path, fault)
+
+    def _file(self, path: str, name: str, member: str) -> Iterator[Leaf]:
+        def found() -> Iterator[Leaf]:
+            content = FileContent(path)
+            yield from self._open(Leaf(name, member, content, Budget(len(content)), 0, 0))
+
+        return self._named(name, found())
+
+    def _open(self, leaf: Leaf) -> Iterator[Leaf]:
+        form, content, budget = form_of(leaf._head), leaf._content, leaf._budget
+        if form in ("btf", "elf"):
+            yield from self._select(leaf)
+            return
+        if form is None:
+            _reject(leaf)
+            return
+        check_nesting(leaf._depth)
+        if form == "compressed":
+            check_held(len(content))
+            yield from self._open(leaf._unwrapped(decompress(content[:], budget, leaf._held)))
+        elif form == "flat kernel":
+            yield from self._flat_kernel(leaf)
+        elif form in ("bzImage", "zboot"):
+            locate = bzimage_payload if form == "bzImage" else zboot_payload
+            payload = leaf._part(*locate(content))
+            if form_of(payload[:HEAD_SIZE]) not in ("elf", "flat kernel"):
+                payload = decompress(payload, budget, leaf._held)
+            kernel = leaf._unwrapped(payload)
+            yield from self._select(kernel) if kernel.is_elf else self._flat_kernel(kernel)
+        elif form == "thin ar":
+            yield from self._thin_archive(leaf)
+        else:
+            for name, start, end in (tar_members if form == "tar" else ar_members)(content, budget):
+                member = leaf._member(name, start, end)
+                yield from self._named(member.name, self._open(member))
+
+    def _flat_kernel(self, leaf: Leaf) -> Iterable[Leaf]:
+        try:
+            place = flat_kernel_btf(leaf._content, leaf._budget)
+        except NoBtfError:
+            if leaf.member:
+                return []
+            raise
+        return self._select(leaf._unwrapped(leaf._part(*place)))
+
+    def _thin_archive(self, leaf: Leaf) -> Iterator[Leaf]:
+        """Its members are paths, which are followed only if the user named this very file."""
+        if leaf.member:
+            return
+        if leaf.path is None:
+            raise UsageError("a thin archive only lists paths: pass its own path, uncompressed")
+        for name, _, _ in ar_members(leaf._content, leaf._budget, thin=True):
+            path, label = os.path.join(os.path.dirname(leaf.path), name), f"{leaf.name}({name})"
+            if os.path.isfile(path):
+                yield from self._file(path, label, name)
+            else:
+                self._fail(label, file_error(f"there is no regular file {path}", errno.ENOENT))
+
+
+def _reject(leaf: Leaf) -> None:
+    """A member that cannot hold BTF is passed over; a source that cannot is an error."""
+    what = "what it decompresses to" if leaf._depth and not leaf.member else "it"
+    if leaf._head:
+        fault = f"{what} is not BTF, ELF or a container: it starts with {leaf._head[:8].hex(' ')}"
+    else:
+        fault = f"{what} is empty"
+    if not leaf.member:
+        raise FormatError(fault)
+    if looks_like_input(leaf.member):
+        warn(f"{leaf.name}: left out, since {fault}")
