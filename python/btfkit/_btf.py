@@ -48,6 +48,7 @@ class Btf:
         self._table = table
         self._index = Index(table)
         self._name = name
+        self._ctypes: dict[int, Any] = {}
         below = table.base
         if below is None:
             base = None

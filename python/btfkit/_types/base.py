@@ -10,6 +10,7 @@ from .parts import Member, MemberPath
 
 if TYPE_CHECKING:
     from .._btf import Btf
+    from .._codec import Codec
 
 # The class of each kind, by the core's number for it. Defining a class fills its place.
 CLASSES: dict[int, type[Type]] = {}
@@ -124,6 +125,25 @@ class Type:
         from .spelling import declare
 
         return declare(self, name)
+
+    def codec(self, *, whole_strings: bool = False, enum_names: bool = False) -> Codec:
+        """Compile a reader and writer of its values, like `struct.Struct`. Keep it for reuse.
+
+        With `whole_strings`, a `char` array is not cut at its first NUL. With `enum_names`, an
+        enum gives the name of its value, where it has one.
+        """
+        from .._codec.compile import compile_codec
+
+        return compile_codec(self, whole_strings, enum_names)
+
+    def ctype(self) -> Any:
+        """A ctypes class with exactly its size and offsets; the same class each time.
+
+        Pointers in it are unsigned integers.
+        """
+        from .._codec.ctype import ctype_of
+
+        return ctype_of(self)
 
     def __str__(self) -> str:
         return self.declaration("")

@@ -19,8 +19,12 @@ impl<K: Ord + Copy, V: Copy> Sorted<K, V> {
     }
 
     fn get(&self, key: K) -> impl Iterator<Item = V> + use<'_, K, V> {
-        let first = self.0.partition_point(|entry| entry.0 < key);
-        self.0[first..].iter().take_while(move |entry| entry.0 == key).map(|entry| entry.1)
+        self.between(key, key)
+    }
+
+    fn between(&self, low: K, high: K) -> impl Iterator<Item = V> + use<'_, K, V> {
+        let first = self.0.partition_point(|entry| entry.0 < low);
+        self.0[first..].iter().take_while(move |entry| entry.0 <= high).map(|entry| entry.1)
     }
 }
 
@@ -43,12 +47,20 @@ impl Index {
 
     /// The DECL_TAGs on a member or parameter of `target`; for a `component` of -1, on the whole.
     pub fn decl_tags(&self, target: TypeId, component: i32) -> impl Iterator<Item = Type<'_>> {
+        self.tags().get((target, component)).map(|id| self.btf.get(id))
+    }
+
+    /// The DECL_TAGs on `target` as a whole, then those on each of its members or parameters.
+    pub fn all_decl_tags(&self, target: TypeId) -> impl Iterator<Item = Type<'_>> {
+        self.tags().between((target, i32::MIN), (target, i32::MAX)).map(|id| self.btf.get(id))
+    }
+
+    fn tags(&self) -> &Sorted<(TypeId, i32), TypeId> {
         let entry = |ty: Type<'_>| Some((ty.tag_index()?, ty.target().id, ty.id));
-        let tags = self.tags.get_or_init(|| {
+        self.tags.get_or_init(|| {
             let tags = self.btf.all_types().filter_map(entry);
             Sorted::new(tags.map(|(component, target, tag)| ((target, component), tag)))
-        });
-        tags.get((target, component)).map(|id| self.btf.get(id))
+        })
     }
 
     /// The first DATASEC that lists a variable or function, and its entry there.

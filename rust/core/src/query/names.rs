@@ -21,7 +21,7 @@ impl Kinds {
     }
 }
 
-pub(super) fn searched_name(btf: &Btf, offset: StrOffset) -> Option<&[u8]> {
+pub(crate) fn searched_name(btf: &Btf, offset: StrOffset) -> Option<&[u8]> {
     let (strings, at) = btf.locate_string(offset);
     let head = &strings[at..strings.len().min(at + MAX_SEARCHED_NAME + 1)];
     memchr::memchr(0, head).filter(|&end| end > 0).map(|end| &head[..end])

@@ -1,0 +1,28 @@
+"""From a type to its `Codec`."""
+
+from __future__ import annotations
+
+from .._errors import NotFoundError, naming
+from .._native import codec as native
+from .._types import Fwd, Type, Var
+from .._types.misses import only_declared
+
+
+def value_type(type: Type) -> Type:
+    """The definition that gives the values of `type` their layout."""
+    content = type._content()
+    if isinstance(content, Fwd):
+        raise NotFoundError(f"{type.btf._name}: {only_declared(content)}")
+    return content
+
+
+def compile_codec(
+    type: Type, whole_strings: bool, enum_names: bool, for_json: bool = False
+) -> native.Codec:
+    options = (whole_strings, enum_names, for_json)
+    label = str(type.type if isinstance(type, Var) else type)
+    with naming(type.btf._name):
+        id = value_type(type).id
+        return native.compile(
+            type.btf._index, id, options, label, (compile_codec, (type, *options))
+        )

@@ -1,0 +1,365 @@
+//! From a type to its plan.
+
+use hashbrown::HashMap;
+
+use super::float::FloatFormat;
+use super::plan::{
+    Arm, Choice, Discriminant, Enumerators, Field, NameId, Node, NodeId, Options, Plan, Record,
+    Scalar, Shape,
+};
+use super::variants::{Role, roles};
+use super::{MAX_DEPTH, MAX_NAME_BYTES, MAX_PARTS, MAX_SIZE, MAX_WEIGHT};
+use crate::format::{Array, Btf, Int, Kind, StrOffset, Type, TypeId};
+use crate::query::Index;
+use crate::{Error, Result};
+
+// What Python's objects take, in the units of `MAX_WEIGHT`.
+const SCALAR_WEIGHT: u64 = 2;
+const LIST_WEIGHT: u64 = 2;
+const DICT_WEIGHT: u64 = 6;
+
+impl Plan {
+    /// A variable stands for its type, and a section for a struct of its variables.
+    pub fn compile(index: &Index, id: TypeId, options: Options) -> Result<Self> {
+        let btf = index.btf();
+        let ty = btf.try_get(id)?;
+        let plan = Self {
+            nodes: Vec::new(),
+            root: 0,
+            names: Vec::new(),
+            name_ids: HashMap::new(),
+            order: btf.byte_order(),
+            options,
+        };
+        let compiled = HashMap::new();
+        let mut compiler = Compiler { btf, index, plan, compiled, parts: 0, name_bytes: 0 };
+        let root = compiler.node(ty.id, true, 1)?;
+        Ok(Self { root, ..compiler.plan })
+    }
+}
+
+struct Compiler<'a> {
+    btf: &'a Btf,
+    index: &'a Index,
+    plan: Plan,
+    /// By type, and by whether it comes last in the value.
+    compiled: HashMap<(TypeId, bool), NodeId>,
+    parts: usize,
+    name_bytes: usize,
+}
+
+/// Where a struct or union lies within the record that it is flattened into.
+#[derive(Clone, Copy)]
+struct Place {
+    bit_offset: usize,
+    /// Whether nothing follows it in the whole value, so that an array at its end is flexible.
+    is_last: bool,
+    in_union: bool,
+    depth: usize,
+}
+
+/// A record being gathered.
+#[derive(Default)]
+struct Draft {
+    record: Record,
+    /// How often each name was taken already.
+    namesakes: HashMap<NameId, usize>,
+    /// The levels below the record, anonymous ones included.
+    depth: usize,
+}
+
+impl Compiler<'_> {
+    fn node(&mut self, id: TypeId, is_last: bool, depth: usize) -> Result<NodeId> {
+        let named = self.btf.get(id);
+        let ty =
+            self.btf.resolve(if named.kind() == Kind::Var { named.target().id } else { id })?;
+        let is_last = is_last && (ty.kind().is_composite() || ty.kind() == Kind::Array);
+        if let Some(&node) = self.compiled.get(&(ty.id, is_last)) {
+            check_depth(ty, depth + self.plan.nodes[node].depth - 1)?;
+            return Ok(node);
+        }
+        check_depth(ty, depth)?;
+        let size = self.size_of(ty)?;
+        let node = match ty.array() {
+            Some(array) => self.array(array, size, is_last, depth)?,
+            None if ty.kind() == Kind::Datasec => self.section(ty, size, depth)?,
+            None if ty.kind().is_composite() => {
+                let mut draft = Draft::default();
+                let place = Place { bit_offset: 0, is_last, in_union: false, depth };
+                self.flatten(ty, place, &mut draft)?;
+                self.record(draft, size, depth)
+            }
+            None => leaf(self.scalar(ty)?, size),
+        };
+        if node.weight > MAX_WEIGHT {
+            let limit = (MAX_WEIGHT * 32) >> 20;
+            return Err(Error::limit(format!(
+                "a value of {ty} would pass the limit of {limit} MiB in memory"
+            )));
+        }
+        self.plan.nodes.push(node);
+        self.compiled.insert((ty.id, is_last), self.plan.nodes.len() - 1);
+        Ok(self.plan.nodes.len() - 1)
+    }
+
+    fn size_of(&self, ty: Type<'_>) -> Result<usize> {
+        // A compiler leaves the size of a section for the loader to fill in.
+        let ends = ty.placements().map(|entry| u64::from(entry.offset) + u64::from(entry.size));
+        match self.btf.size_of(ty.id)?.max(ends.max()) {
+            None => Err(Error::usage(format!("{ty} has no size, so it has no values"))),
+            Some(size) if size > MAX_SIZE as u64 => Err(Error::limit(format!(
+                "{ty} has {size} bytes, which is over the limit of {} MiB",
+                MAX_SIZE >> 20
+            ))),
+            Some(size) => Ok(size as usize),
+        }
+    }
+
+    fn scalar(&mut self, ty: Type<'_>) -> Result<Shape> {
+        let scalar = match ty.kind() {
+            Kind::Ptr => return Ok(Shape::Scalar(Scalar::Integer { signed: false })),
+            Kind::Float => match ty.size() {
+                2 if ty.name() == b"__bf16" => Scalar::Float(FloatFormat::BRAIN),
+                2 => Scalar::Float(FloatFormat::HALF),
+                4 => Scalar::Float(FloatFormat::SINGLE),
+                8 => Scalar::Float(FloatFormat::DOUBLE),
+                // x87, IEEE quad or a pair of doubles: BTF does not say which.
+                _ => return Ok(Shape::Bytes),
+            },
+            Kind::Enum | Kind::Enum64 => Scalar::Enum(self.enumerators(ty)?),
+            _ => match ty.int() {
+                Some(int) if int.encoding & Int::BOOL != 0 => Scalar::Bool,
+                Some(int) => Scalar::Integer { signed: int.is_signed() },
+                None => return Err(Error::format(format!("{ty} is not the type of a value"))),
+            },
+        };
+        match ty.size() {
+            1..=16 => Ok(Shape::Scalar(scalar)),
+            0 => Err(Error::usage(format!("{ty} has no size, so it has no values"))),
+            _ => Ok(Shape::Bytes),
+        }
+    }
+
+    fn enumerators(&mut self, ty: Type<'_>) -> Result<Enumerators> {
+        self.spend(ty, ty.vlen())?;
+        let mut enumerators = Enumerators { signed: ty.kind_flag(), ..Default::default() };
+        // Before BTF had signed enums, -1 in a narrow one was stored as 32 set bits.
+        let narrow = !enumerators.signed && matches!(ty.size(), 1 | 2);
+        let mask = if narrow { (1 << (ty.size() * 8)) - 1 } else { -1 };
+        for enumerator in ty.enumerators() {
+            let name = self.name(ty, enumerator.name)?;
+            enumerators.values.entry(name).or_insert(enumerator.value & mask);
+            enumerators.names.entry(enumerator.value & mask).or_insert(name);
+        }
+        Ok(enumerators)
+    }
+
+    fn array(&mut self, array: Array, size: usize, is_last: bool, depth: usize) -> Result<Node> {
+        let element = self.node(array.element, false, depth + 1)?;
+        let (inner, count) = (&self.plan.nodes[element], array.count as usize);
+        let flexible = is_last && count == 0;
+        let element_type = self.btf.resolve(array.element)?;
+        if let (Shape::Scalar(Scalar::Integer { signed }), 1) = (&inner.shape, inner.size) {
+            // Only plain `char` is text: a NUL in a MAC address does not end it.
+            if self.btf.string_is(element_type.name_offset(), b"char") {
+                return Ok(Node { flexible, ..leaf(Shape::Text, size) });
+            } else if !signed {
+                return Ok(Node { flexible, ..leaf(Shape::Bytes, size) });
+            }
+        }
+        Ok(Node {
+            shape: Shape::Array { element, count },
+            size,
+            extent: size,
+            flexible,
+            overlaps: inner.overlaps,
+            weight: LIST_WEIGHT + inner.weight * u64::from(array.count),
+            depth: inner.depth + 1,
+        })
+    }
+
+    fn section(&mut self, section: Type<'_>, size: usize, depth: usize) -> Result<Node> {
+        self.spend(section, section.vlen())?;
+        let mut draft = Draft::default();
+        let mut entries: Vec<_> = section.placements().collect();
+        entries.sort_by_key(|entry| entry.offset);
+        let mut end = 0;
+        for entry in entries {
+            let variable = self.btf.get(entry.type_id);
+            let node = self.node(variable.id, false, depth + 1)?;
+            let (start, length) = (entry.offset as usize, self.plan.nodes[node].size);
+            if length > 0 && start < end || start + length > size {
+                return Err(Error::usage(format!(
+                    "{variable} has no place of its own in {section}; a compiler leaves that to \
+                     the loader, so open the object with load_object"
+                )));
+            }
+            end = end.max(start + length);
+            let name = self.name(section, variable.name_offset())?;
+            let field = Field {
+                name,
+                node,
+                bit_offset: start * 8,
+                bit_size: None,
+                in_union: false,
+                choice: None,
+            };
+            self.add_field(&mut draft, field, depth);
+        }
+        Ok(self.record(draft, size, depth))
+    }
+
+    /// Adds the members of `parent` to the record, and those of its anonymous members.
+    fn flatten(&mut self, parent: Type<'_>, place: Place, draft: &mut Draft) -> Result<()> {
+        check_depth(parent, place.depth)?;
+        self.spend(parent, parent.vlen() + 1)?;
+        draft.depth = draft.depth.max(place.depth);
+        let is_union = parent.kind() == Kind::Union;
+        let mut choice = None;
+        for (position, member) in parent.members().enumerate() {
+            let (offset, width) = self.btf.member_bits(parent, member)?;
+            let ty = self.btf.resolve(member.type_id)?;
+            let roles = if is_union { roles(self.index, parent, position) } else { Vec::new() };
+            self.spend(parent, roles.len())?;
+            let is_anonymous = self.btf.string_is(member.name, b"");
+            if is_anonymous && roles.is_empty() && !ty.kind().is_composite() {
+                continue;
+            }
+            let misplaced = |problem: &str| {
+                let name = String::from_utf8_lossy(self.btf.string(member.name));
+                Error::format(format!("{parent}: member {position}, {name:?}, {problem}"))
+            };
+            let size = self.size_of(ty).map_err(|error| error.context(parent))?;
+            let bit_size = width.map_or(size * 8, |width| width as usize);
+            let is_integer = ty.kind() == Kind::Int || ty.kind().is_enum();
+            // clang writes a bitfield that is as wide as its type like any other member.
+            let is_bitfield = width.is_some() || offset % 8 != 0;
+            if offset + bit_size as u64 > u64::from(parent.size()) * 8 {
+                return Err(misplaced("ends past the end of its parent"));
+            } else if is_bitfield && !(is_integer && size <= 16 && (1..=128).contains(&bit_size)) {
+                return Err(misplaced("is a bitfield, but not an integer of 1 to 128 bits"));
+            }
+            let inner = Place {
+                bit_offset: place.bit_offset + offset as usize,
+                is_last: place.is_last && (is_union || position + 1 == parent.vlen()),
+                in_union: place.in_union || is_union && roles.is_empty(),
+                depth: place.depth + 1,
+            };
+            let Place { bit_offset, in_union, .. } = inner;
+            if !roles.is_empty() && choice.is_none() {
+                choice = Some(draft.record.choices.len());
+                draft.record.choices.push(Choice::default());
+            }
+            let choice = choice.filter(|_| !roles.is_empty());
+            let is_discriminant = roles.iter().any(|role| matches!(role, Role::Discriminant));
+            if let Some(choice) = choice.filter(|_| is_discriminant) {
+                if !(1..=128).contains(&bit_size) {
+                    return Err(misplaced("is a discriminant, but not of 1 to 128 bits"));
+                }
+                let discriminant = Discriminant { bit_offset, bit_size };
+                draft.record.choices[choice].discriminant = Some(discriminant);
+            } else if is_anonymous && choice.is_none() {
+                self.flatten(ty, inner, draft)?;
+            } else {
+                if let Some(choice) = choice {
+                    draft.record.choices[choice].add_variant(draft.record.fields.len(), roles);
+                }
+                let node = self.node(ty.id, inner.is_last, inner.depth)?;
+                let (name, bit_size) =
+                    (self.name(parent, member.name)?, is_bitfield.then_some(bit_size));
+                let field = Field { name, node, bit_offset, bit_size, in_union, choice };
+                self.add_field(draft, field, place.depth);
+            }
+        }
+        Ok(())
+    }
+
+    /// C cannot repeat a name within a record, but other languages can. `x` is followed by `x___2`.
+    fn add_field(&mut self, draft: &mut Draft, mut field: Field, depth: usize) {
+        let wanted = field.name;
+        while draft.record.positions.contains_key(&field.name) {
+            let count = draft.namesakes.entry(wanted).or_insert(1);
+            *count += 1;
+            field.name = self.intern(&format!("{}___{count}", self.plan.names[wanted]));
+        }
+        draft.depth = draft.depth.max(depth + self.plan.nodes[field.node].depth);
+        draft.record.positions.insert(field.name, draft.record.fields.len());
+        draft.record.fields.push(field);
+    }
+
+    fn record(&self, draft: Draft, size: usize, depth: usize) -> Node {
+        let Draft { record, depth: deepest, .. } = draft;
+        let nodes = || record.fields.iter().map(|field| &self.plan.nodes[field.node]);
+        let flexible = nodes().any(|node| node.flexible);
+        let tags = record.choices.iter().filter_map(|choice| choice.discriminant);
+        let tag_ends = tags.map(|tag| (tag.bit_offset + tag.bit_size).div_ceil(8));
+        let ends = record.fields.iter().map(|field| self.plan.end_of(field)).chain(tag_ends);
+        let arms: usize = record.choices.iter().map(|choice| choice.arms.len()).sum();
+        let shares_bits = |field: &Field| field.in_union || field.choice.is_some();
+        Node {
+            size,
+            extent: if flexible { ends.max().unwrap_or(0) } else { size },
+            flexible,
+            overlaps: record.fields.iter().any(shares_bits) || nodes().any(|node| node.overlaps),
+            weight: DICT_WEIGHT
+                + (arms + record.choices.len()) as u64
+                + nodes().map(|node| node.weight + 1).sum::<u64>(),
+            depth: deepest.max(depth) - depth + 1,
+            shape: Shape::Record(record),
+        }
+    }
+
+    fn name(&mut self, owner: Type<'_>, offset: StrOffset) -> Result<NameId> {
+        let name = self.btf.string(offset);
+        self.name_bytes += name.len();
+        if self.name_bytes > MAX_NAME_BYTES {
+            let limit = MAX_NAME_BYTES >> 20;
+            return Err(Error::limit(format!("{owner}: the names pass the limit of {limit} MiB")));
+        }
+        Ok(self.intern(&String::from_utf8_lossy(name)))
+    }
+
+    fn intern(&mut self, name: &str) -> NameId {
+        let Plan { names, name_ids, .. } = &mut self.plan;
+        *name_ids.entry_ref(name).or_insert_with(|| {
+            names.push(name.to_owned());
+            names.len() - 1
+        })
+    }
+
+    fn spend(&mut self, ty: Type<'_>, parts: usize) -> Result<()> {
+        self.parts += parts;
+        if self.parts > MAX_PARTS {
+            return Err(Error::limit(format!(
+                "{ty}: the type passes the limit of {MAX_PARTS} members and enumerators"
+            )));
+        }
+        Ok(())
+    }
+}
+
+impl Choice {
+    fn add_variant(&mut self, field: usize, roles: Vec<Role>) {
+        for role in roles {
+            match role {
+                Role::Variant(values) => self.arms.push(Arm { values, field }),
+                Role::Default => self.default = Some(field),
+                Role::Discriminant => {}
+            }
+        }
+    }
+}
+
+fn leaf(shape: Shape, size: usize) -> Node {
+    let weight = SCALAR_WEIGHT + size as u64 / 32;
+    Node { shape, size, extent: size, flexible: false, overlaps: false, weight, depth: 1 }
+}
+
+fn check_depth(ty: Type<'_>, depth: usize) -> Result<()> {
+    if depth > MAX_DEPTH {
+        return Err(Error::limit(format!(
+            "{ty} contains itself, or lies past the limit of {MAX_DEPTH} levels of nesting"
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,162 @@
+//! A type, compiled into the steps that read and write its values.
+
+use hashbrown::HashMap;
+
+use super::float::FloatFormat;
+use crate::format::ByteOrder;
+
+/// An index into [`Plan::names`]: the name of a member or of an enumerator.
+pub type NameId = usize;
+pub(super) type NodeId = usize;
+
+/// How values are shown. The same plan always writes every form.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// Give all of a `char` array, not just what precedes its first NUL.
+    pub whole_strings: bool,
+    /// Give an enumerator's name where one has the value.
+    pub enum_names: bool,
+}
+
+/// Reads and writes the values of one type. It holds no reference to the type table.
+///
+/// Every member lies within the [`Node::extent`] of its parent, so one length check at the root
+/// covers a whole value.
+#[derive(Debug)]
+pub struct Plan {
+    pub(super) nodes: Vec<Node>,
+    pub(super) root: NodeId,
+    pub(super) names: Vec<String>,
+    pub(super) name_ids: HashMap<String, NameId>,
+    pub(super) order: ByteOrder,
+    pub(super) options: Options,
+}
+
+impl Plan {
+    /// The `sizeof` of the type, in bytes.
+    pub fn size(&self) -> usize {
+        self.nodes[self.root].size
+    }
+
+    /// Whether the type ends in a flexible array.
+    pub fn is_flexible(&self) -> bool {
+        self.nodes[self.root].flexible
+    }
+
+    /// The fewest bytes that hold a value: its size, or where its flexible array starts.
+    pub fn extent(&self) -> usize {
+        self.nodes[self.root].extent
+    }
+
+    /// The byte after the last that a member needs, from the start of its record.
+    pub(super) fn end_of(&self, field: &Field) -> usize {
+        let bit_size = field.bit_size.unwrap_or(self.nodes[field.node].extent * 8);
+        (field.bit_offset + bit_size).div_ceil(8)
+    }
+
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Node {
+    pub shape: Shape,
+    /// `sizeof`, in bytes.
+    pub size: usize,
+    /// The fewest bytes that hold a value. A flexible array may start in trailing padding, and
+    /// then this is below `size`.
+    pub extent: usize,
+    /// Whether the value takes the rest of the buffer.
+    pub flexible: bool,
+    /// Whether some bits belong to several members.
+    pub overlaps: bool,
+    /// Roughly the memory of an unpacked value, in units of 32 bytes.
+    pub weight: u64,
+    /// Levels of structs, unions and arrays, this one included.
+    pub depth: usize,
+}
+
+#[derive(Debug)]
+pub(super) enum Shape {
+    Scalar(Scalar),
+    /// An array of `char`.
+    Text,
+    /// An array of unsigned bytes, or a number in a format that BTF does not identify.
+    Bytes,
+    Array {
+        element: NodeId,
+        count: usize,
+    },
+    Record(Record),
+}
+
+#[derive(Debug)]
+pub(super) enum Scalar {
+    Integer { signed: bool },
+    Bool,
+    Float(FloatFormat),
+    Enum(Enumerators),
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Enumerators {
+    pub signed: bool,
+    pub values: HashMap<NameId, i128>,
+    /// The first name that each value has.
+    pub names: HashMap<i128, NameId>,
+}
+
+/// A struct or union, with its anonymous members flattened.
+#[derive(Debug, Default)]
+pub(super) struct Record {
+    pub fields: Vec<Field>,
+    pub positions: HashMap<NameId, usize>,
+    pub choices: Vec<Choice>,
+}
+
+#[derive(Debug)]
+pub(super) struct Field {
+    pub name: NameId,
+    pub node: NodeId,
+    pub bit_offset: usize,
+    /// The width of a bitfield.
+    pub bit_size: Option<usize>,
+    /// Whether it lies in a union, where its bytes may belong to another arm.
+    pub in_union: bool,
+    /// For a variant of a Rust enum, its place in [`Record::choices`].
+    pub choice: Option<usize>,
+}
+
+/// The variants of a Rust enum, of which one is live.
+#[derive(Debug, Default)]
+pub(super) struct Choice {
+    pub discriminant: Option<Discriminant>,
+    pub arms: Vec<Arm>,
+    /// The field that is live when no arm matches.
+    pub default: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Discriminant {
+    pub bit_offset: usize,
+    pub bit_size: usize,
+}
+
+#[derive(Debug)]
+pub(super) struct Arm {
+    pub values: std::ops::RangeInclusive<u128>,
+    pub field: usize,
+}
+
+impl Choice {
+    /// The discriminant that `data`, the bytes of the record, holds.
+    pub fn tag(&self, order: ByteOrder, data: &[u8]) -> Option<u128> {
+        self.discriminant.map(|tag| order.read(data, tag.bit_offset, tag.bit_size))
+    }
+
+    pub fn live_field(&self, tag: Option<u128>) -> Option<usize> {
+        let arm = tag.and_then(|tag| self.arms.iter().find(|arm| arm.values.contains(&tag)));
+        arm.map(|arm| arm.field).or(self.default)
+    }
+}

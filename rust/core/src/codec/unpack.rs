@@ -1,0 +1,215 @@
+//! Bytes to values.
+
+use std::cell::Cell;
+
+use super::bits::sign_extend;
+use super::plan::{Field, NameId, Node, NodeId, Plan, Record, Scalar, Shape};
+use super::{Fault, MAX_WEIGHT};
+
+/// Builds the caller's own values, so that no tree is made only to be converted.
+pub trait Maker {
+    type Value;
+    type Record;
+    type Error;
+
+    fn unsigned(&self, value: u128) -> Result<Self::Value, Self::Error>;
+    fn signed(&self, value: i128) -> Result<Self::Value, Self::Error>;
+    fn bool(&self, value: bool) -> Self::Value;
+    fn float(&self, value: f64) -> Self::Value;
+    fn enumerator(&self, name: NameId) -> Self::Value;
+    /// The contents of a `char` array.
+    fn text(&self, bytes: &[u8]) -> Result<Self::Value, Self::Error>;
+    fn bytes(&self, bytes: &[u8]) -> Result<Self::Value, Self::Error>;
+    fn list(&self, items: Vec<Self::Value>) -> Result<Self::Value, Self::Error>;
+    fn new_record(&self) -> Self::Record;
+    fn set(
+        &self,
+        record: &mut Self::Record,
+        name: NameId,
+        value: Self::Value,
+    ) -> Result<(), Self::Error>;
+    fn finish_record(&self, record: Self::Record) -> Self::Value;
+}
+
+/// The data was at fault, or the [`Maker`] failed.
+#[derive(Debug)]
+pub enum Failure<E> {
+    Fault(Box<Fault>),
+    Maker(Box<E>),
+}
+
+impl<E> From<E> for Failure<E> {
+    #[cold]
+    fn from(error: E) -> Self {
+        Self::Maker(Box::new(error))
+    }
+}
+
+impl<E> Failure<E> {
+    #[cold]
+    pub fn map_fault(self, locate: impl FnOnce(Box<Fault>) -> Box<Fault>) -> Self {
+        match self {
+            Self::Fault(fault) => Self::Fault(locate(fault)),
+            other => other,
+        }
+    }
+}
+
+type Made<M> = Result<<M as Maker>::Value, Failure<<M as Maker>::Error>>;
+
+impl Plan {
+    /// Reads the value at the start of `data`. A flexible array takes all that follows.
+    pub fn unpack<M: Maker>(&self, maker: &M, data: &[u8]) -> Made<M> {
+        self.check_length(data.len()).map_err(Failure::Fault)?;
+        let room = Cell::new(MAX_WEIGHT);
+        Reader { plan: self, maker, room }.value(&self.nodes[self.root], data, false)
+    }
+
+    /// Refuses a buffer too short for a value, and names the first member that it cuts.
+    #[inline]
+    pub fn check_length(&self, length: usize) -> Result<(), Box<Fault>> {
+        if length < self.extent() { Err(self.too_short(length)) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn too_short(&self, length: usize) -> Box<Fault> {
+        let needed = self.extent();
+        let fault = Fault::new(format!("the buffer ends after {length} of {needed} bytes"));
+        self.locate_cut(self.root, length, fault)
+    }
+
+    fn locate_cut(&self, node: NodeId, length: usize, fault: Box<Fault>) -> Box<Fault> {
+        match &self.nodes[node].shape {
+            Shape::Record(record) => {
+                let is_cut = |field: &&Field| self.end_of(field) > length;
+                let Some(field) = record.fields.iter().find(is_cut) else { return fault };
+                let rest = length.saturating_sub(field.bit_offset / 8);
+                self.locate_cut(field.node, rest, fault).in_member(&self.names[field.name])
+            }
+            &Shape::Array { element, .. } if length < self.nodes[node].size => {
+                let stride = self.nodes[element].size;
+                self.locate_cut(element, length % stride, fault).in_element(length / stride)
+            }
+            _ => fault,
+        }
+    }
+}
+
+struct Reader<'a, M> {
+    plan: &'a Plan,
+    maker: &'a M,
+    /// The weight that flexible arrays may still add. A union can end in many of them.
+    room: Cell<u64>,
+}
+
+impl<M: Maker> Reader<'_, M> {
+    /// `data` starts at the value and runs to the end of the buffer.
+    #[inline]
+    fn value(&self, node: &Node, data: &[u8], in_union: bool) -> Made<M> {
+        match &node.shape {
+            Shape::Scalar(scalar) => self.scalar(scalar, data, 0, node.size * 8),
+            Shape::Text => {
+                let mut text = self.bytes(node, data)?;
+                if !self.plan.options.whole_strings {
+                    text = &text[..memchr::memchr(0, text).unwrap_or(text.len())];
+                }
+                Ok(self.maker.text(text)?)
+            }
+            Shape::Bytes => Ok(self.maker.bytes(self.bytes(node, data)?)?),
+            &Shape::Array { element, count } => {
+                let element = &self.plan.nodes[element];
+                let count = if node.flexible { self.flexible_count(element, data)? } else { count };
+                self.array(element, count, data, in_union)
+            }
+            Shape::Record(record) => self.record(record, data, in_union),
+        }
+    }
+
+    #[inline]
+    fn scalar(&self, scalar: &Scalar, data: &[u8], bit_offset: usize, bit_size: usize) -> Made<M> {
+        let bits = self.plan.order.read(data, bit_offset, bit_size);
+        let signed = match scalar {
+            Scalar::Integer { signed } => *signed,
+            Scalar::Bool => return Ok(self.maker.bool(bits != 0)),
+            Scalar::Float(format) => return Ok(self.maker.float(format.decode(bits as u64))),
+            Scalar::Enum(enumerators) => {
+                let signed = enumerators.signed;
+                if self.plan.options.enum_names {
+                    let value = if signed { sign_extend(bits, bit_size) } else { bits as i128 };
+                    if let Some(&name) = enumerators.names.get(&value) {
+                        return Ok(self.maker.enumerator(name));
+                    }
+                }
+                signed
+            }
+        };
+        if signed {
+            Ok(self.maker.signed(sign_extend(bits, bit_size))?)
+        } else {
+            Ok(self.maker.unsigned(bits)?)
+        }
+    }
+
+    #[inline(never)]
+    fn array(&self, element: &Node, count: usize, data: &[u8], in_union: bool) -> Made<M> {
+        let mut items = Vec::with_capacity(count);
+        for index in 0..count {
+            let item = self.value(element, &data[index * element.size..], in_union);
+            items.push(item.map_err(|failure| failure.map_fault(|fault| fault.in_element(index)))?);
+        }
+        Ok(self.maker.list(items)?)
+    }
+
+    #[inline(never)]
+    fn record(&self, record: &Record, data: &[u8], in_union: bool) -> Made<M> {
+        let mut made = self.maker.new_record();
+        let mut live = Vec::new();
+        for choice in &record.choices {
+            let tag = choice.tag(self.plan.order, data);
+            live.push(choice.live_field(tag));
+            // Within a union, the bytes may be another arm's; then no variant is live.
+            if let (Some(tag), Some(None), false) = (tag, live.last(), in_union) {
+                let problem = format!("no variant has the discriminant {tag}");
+                return Err(Failure::Fault(Fault::new(problem)));
+            }
+        }
+        for (position, field) in record.fields.iter().enumerate() {
+            if field.choice.is_some_and(|choice| live[choice] != Some(position)) {
+                continue;
+            }
+            let node = &self.plan.nodes[field.node];
+            let value = match (&node.shape, field.bit_size) {
+                (Shape::Scalar(scalar), Some(bits)) => {
+                    self.scalar(scalar, data, field.bit_offset, bits)
+                }
+                _ => self.value(node, &data[field.bit_offset / 8..], in_union || field.in_union),
+            };
+            let locate = |fault: Box<Fault>| fault.in_member(&self.plan.names[field.name]);
+            let value = value.map_err(|failure| failure.map_fault(locate))?;
+            self.maker.set(&mut made, field.name, value)?;
+        }
+        Ok(self.maker.finish_record(made))
+    }
+
+    #[inline]
+    fn bytes<'d>(&self, node: &Node, data: &'d [u8]) -> Result<&'d [u8], Failure<M::Error>> {
+        if !node.flexible {
+            return Ok(&data[..node.size]);
+        }
+        self.spend(data.len() as u64 / 32).map(|()| data)
+    }
+
+    fn flexible_count(&self, element: &Node, data: &[u8]) -> Result<usize, Failure<M::Error>> {
+        let count = data.len().checked_div(element.size).unwrap_or(0);
+        self.spend((count as u64).saturating_mul(element.weight)).map(|()| count)
+    }
+
+    fn spend(&self, weight: u64) -> Result<(), Failure<M::Error>> {
+        let room = self.room.get().checked_sub(weight).ok_or_else(|| {
+            let limit = (MAX_WEIGHT * 32) >> 20;
+            Failure::Fault(Fault::new(format!("it would pass the limit of {limit} MiB in memory")))
+        })?;
+        self.room.set(room);
+        Ok(())
+    }
+}
