@@ -122,9 +122,9 @@ class Type:
 
     def declaration(self, name: str) -> str:
         """C text that declares `name` as this type, such as `int (*name)[4]`."""
-        from .spelling import declare
+        from .spelling import Speller
 
-        return declare(self, name)
+        return Speller().declare(self, name)
 
     def codec(self, *, whole_strings: bool = False, enum_names: bool = False) -> Codec:
         """Compile a reader and writer of its values, like `struct.Struct`. Keep it for reuse.

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 KindFilter: TypeAlias = type[Type] | Kind | str
 
-_TRACEPOINT_TYPEDEF = "btf_trace_"
+TRACEPOINT_TYPEDEF = "btf_trace_"
 # A tracepoint's typedef has no parameter names. These functions of the same signature do, but
 # which of them exist depends on the kernel's version, and on what its compiler folded.
 _TRACEPOINT_FUNCTIONS = (
@@ -97,9 +97,9 @@ def constant(btf: Btf, name: str) -> int:
 
 def tracepoint(btf: Btf, name: str) -> Tracepoint:
     event = re.split("[:/]", name)[-1].strip()
-    if not btf._index.matches(_TRACEPOINT_TYPEDEF + event, _MASKS[Typedef]):
+    if not btf._index.matches(TRACEPOINT_TYPEDEF + event, _MASKS[Typedef]):
         raise NotFoundError(f"{btf._name}: {_no_tracepoint(btf, event)}")
-    typedef = one_type(btf, _TRACEPOINT_TYPEDEF + event, Typedef)
+    typedef = one_type(btf, TRACEPOINT_TYPEDEF + event, Typedef)
     pointer = typedef.resolve()
     prototype = pointer.target.resolve() if isinstance(pointer, Pointer) else None
     if not isinstance(prototype, FuncProto):
@@ -128,6 +128,6 @@ def _no_tracepoint(btf: Btf, event: str) -> str:
     if event.startswith(("sys_enter_", "sys_exit_")):
         general = "_".join(event.split("_")[:2])
         return f"{message}; the events of single system calls all come from {general!r}"
-    typedefs = btf.types(f"{_TRACEPOINT_TYPEDEF}*", kind=Typedef)
-    events = [typedef.name.removeprefix(_TRACEPOINT_TYPEDEF) for typedef in typedefs]
+    typedefs = btf.types(f"{TRACEPOINT_TYPEDEF}*", kind=Typedef)
+    events = [typedef.name.removeprefix(TRACEPOINT_TYPEDEF) for typedef in typedefs]
     return message + misses.did_you_mean(nearest(event, events))

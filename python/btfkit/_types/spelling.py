@@ -22,14 +22,10 @@ from .kinds import (
 
 # Prototypes can nest into exponential text, and pointers can form a cycle. Past either limit, the
 # rest is an ellipsis.
-MAX_CHARACTERS = 16_384
+MAX_CHARACTERS = 32_768
 MAX_NESTING = 16
 ELLIPSIS = "/* ... */"
-
-
-def declare(type: Type, name: str, specifier: str | None = None) -> str:
-    """Declare `name` as `type`. A `specifier` replaces the struct, enum or other name in front."""
-    return _Speller().declare(type, printable(name, keep=""), specifier, 0)
+_STEP_COST = 8
 
 
 def keyword(type: Type) -> str:
@@ -46,12 +42,12 @@ def attribute(text: str, macro: str) -> str:
 
 
 def _quoted(text: str) -> str:
-    return '"' + printable(text.replace("\\", "\\\\").replace('"', '\\"'), keep="") + '"'
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 def _tag(tag: TypeTag | DeclTag) -> str:
     if tag.is_attribute:
-        return f"__attribute__(({printable(tag.name, keep='')}))"
+        return f"__attribute__(({tag.name}))"
     return attribute(tag.name, f"btf_{tag.kind.name.lower()}")
 
 
@@ -62,7 +58,7 @@ def _specifier(type: Type) -> str:
         return _tag(type)
     if isinstance(type, Datasec):
         return f"section {_quoted(type.name)}"
-    name = printable(type.name, keep="")
+    name = type.name
     if word := keyword(type):
         return f"{word} {name or '{...}'}"
     return name or f"/* {type.kind.name} [{type.id}] */"
@@ -72,16 +68,26 @@ def _spaced(*words: str) -> str:
     return " ".join(filter(None, words))
 
 
-class _Speller:
+class Speller:
     def __init__(self) -> None:
+        self.effort = 0
+        """About the number of characters written so far, with a few more for each type met."""
+        self._room = 0
+
+    def declare(self, type: Type, name: str, specifier: str | None = None) -> str:
+        """Declare `name` as `type`. A `specifier` replaces the struct or other name in front."""
         self._room = MAX_CHARACTERS
+        text = self._declare(type, self._spend(name), specifier, 0)
+        self.effort += MAX_CHARACTERS - self._room
+        return text
 
     def _spend(self, text: str) -> str:
+        """As much of `text` as there is room for, made safe to show."""
         kept = text[: max(self._room, 0)]
-        self._room -= len(text) + 8
-        return text if kept == text else kept + ELLIPSIS
+        self._room -= len(text) + _STEP_COST
+        return printable(kept, keep="") + ELLIPSIS * (kept != text)
 
-    def declare(self, type: Type, declarator: str, specifier: str | None, nesting: int) -> str:
+    def _declare(self, type: Type, declarator: str, specifier: str | None, nesting: int) -> str:
         """C reads inside out, so the declarator grows around the name as the walk goes inward."""
         qualifiers: list[str] = []
         tags: list[str] = []
@@ -118,10 +124,10 @@ class _Speller:
     def _parameters(self, prototype: FuncProto, nesting: int) -> str:
         parameters, words = prototype.parameters, []
         # Reading them costs time even if none is shown.
-        self._room -= len(parameters)
+        self._room -= len(parameters) * _STEP_COST
         for parameter in parameters:
-            name = self._spend(printable(parameter.name, keep=""))
-            words.append(self.declare(parameter.type, name, None, nesting))
+            name = self._spend(parameter.name)
+            words.append(self._declare(parameter.type, name, None, nesting))
             if self._room <= 0:
                 break
         return ", ".join(words + ["..."] * prototype.is_variadic) or "void"

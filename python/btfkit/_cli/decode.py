@@ -1,0 +1,63 @@
+"""Print records as JSON, one on each line, by their type in the BTF.
+
+DATA is binary, or hex such as `2a 00 00 00`, `0x2a, 0x00` or `2a000000`, or what
+`bpftool map dump` prints for a map without BTF. It is taken for hex if it is all text.
+
+examples:
+  btfkit decode prog.o --type event events.bin
+  echo '2a 00 00 00' | btfkit decode vmlinux --type pid_t
+  btfkit decode prog.o --map counts entries.bin     each key, then its value
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from .._errors import UsageError
+from . import common
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="any file that holds BTF")
+    parser.add_argument(
+        "data", metavar="DATA", nargs="?", default="-", help="the records (default: standard input)"
+    )
+    subject = parser.add_mutually_exclusive_group(required=True)
+    subject.add_argument("--type", metavar="NAME", help="the type of each record")
+    subject.add_argument("--map", metavar="NAME", help="take the key and value types from this map")
+    parser.add_argument("--format", choices=["binary", "hex"], help="what DATA is (default: guess)")
+    parser.add_argument(
+        "--cpus", metavar="N", type=int, help="each value is a per-CPU map's, for this many CPUs"
+    )
+    parser.add_argument("--enum-names", action="store_true", help="print enums by name")
+    parser.add_argument(
+        "--whole-strings", action="store_true", help="do not cut char arrays at their first NUL"
+    )
+    common.add_base(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from .._codec import decode
+
+    if args.file == args.data == "-":
+        raise UsageError("FILE and DATA cannot both be standard input")
+    lines = decode(
+        common.source(args.file),
+        common.source(args.data),
+        type=args.type,
+        map=args.map,
+        base=common.base_of(args),
+        format=args.format,
+        cpus=args.cpus,
+        whole_strings=args.whole_strings,
+        enum_names=args.enum_names,
+        json=True,
+    )
+    # Records from a pipe may come slowly, and the reader should see each as it does.
+    is_live = args.data == "-" and not sys.stdin.buffer.seekable()
+    for line in lines:
+        sys.stdout.buffer.write(f"{line}\n".encode())
+        if is_live:
+            sys.stdout.buffer.flush()
+    return common.DONE

@@ -1,0 +1,42 @@
+"""Show types for people to read: a struct with its offsets and holes, a prototype, an enum.
+
+examples:
+  btfkit show vmlinux task_struct vfs_read
+  btfkit show vmlinux 'task_struct.mm->pgd'     each step's offset
+  btfkit show vmlinux 'struct tcp_*'
+  btfkit show vmlinux file --dot | dot -Tsvg > file.svg
+"""
+
+from __future__ import annotations
+
+import argparse
+
+from .._errors import UsageError
+from . import common
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="any file that holds BTF")
+    parser.add_argument(
+        "names",
+        metavar="NAME",
+        nargs="+",
+        help="a type, function, variable, enumerator or tracepoint; a type id, a path or a glob",
+    )
+    parser.add_argument("--dot", action="store_true", help="draw the types for Graphviz")
+    parser.add_argument(
+        "--depth", metavar="N", type=int, help="with --dot, references to follow (default: 1)"
+    )
+    common.add_base(parser)
+    common.add_output(parser, "write to this file instead of standard output")
+
+
+def run(args: argparse.Namespace) -> int:
+    from .._show import show
+
+    if args.depth is not None and not args.dot:
+        raise UsageError("--depth needs --dot")
+    depth = 1 if args.depth is None else args.depth
+    source, base = common.source(args.file), common.base_of(args)
+    common.write_text(show(source, *args.names, base=base, dot=args.dot, depth=depth), args.output)
+    return common.DONE

@@ -1,0 +1,26 @@
+"""Spelling types under one limit for a whole request."""
+
+from __future__ import annotations
+
+from .._errors import LimitError
+from .._types import Type
+from .._types.spelling import Speller
+
+# Anonymous members can nest into exponential output. All of a kernel takes a third of this.
+MAX_EFFORT = 32_000_000
+_LINE_COST = 32
+
+
+class Writer:
+    def __init__(self) -> None:
+        self._speller = Speller()
+
+    def declare(self, type: Type, name: str = "", specifier: str | None = None) -> str:
+        text = self._speller.declare(type, name, specifier)
+        self.spend(1)
+        return text
+
+    def spend(self, lines: int, characters: int = 0) -> None:
+        self._speller.effort += lines * _LINE_COST + characters
+        if self._speller.effort > MAX_EFFORT:
+            raise LimitError("the output is past the limit of show: ask for less, or use dump")
