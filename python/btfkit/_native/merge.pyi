@@ -1,0 +1,33 @@
+from typing import Self, final
+
+from .._errors import Error
+from .format import Table
+
+__all__ = ["IdMap", "Merger", "dedup_table", "usable_cores"]
+
+@final
+class IdMap:
+    """The new id of each type of an input, by its old id."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, old: int, /) -> int: ...
+    def to_bytes(self) -> bytes:
+        """All of them, as native 32-bit words."""
+
+@final
+class Merger:
+    """Inputs take their places in the result by `order`, whenever they are added."""
+
+    def __new__(cls, base: Table | None, dedup: bool) -> Self: ...
+    def add_files(
+        self, files: list[tuple[int, str]], jobs: int | None
+    ) -> list[tuple[int, Error | None]]:
+        """Add (order, path) pairs. Returns those left out; a container has no error."""
+    def add_table(self, order: int, table: Table) -> None: ...
+    def finish(self) -> tuple[Table, list[tuple[int, int, int, IdMap]]]:
+        """The result, and each input's order, number of types, bytes and map."""
+
+def dedup_table(table: Table) -> tuple[Table, IdMap]:
+    """Deduplicate one table, on its own base."""
+
+def usable_cores() -> int: ...

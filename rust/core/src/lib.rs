@@ -13,6 +13,7 @@ pub mod dwarf;
 pub mod elf;
 mod error;
 pub mod format;
+pub mod graft;
 pub mod query;
 pub mod relocate;
 pub mod render;

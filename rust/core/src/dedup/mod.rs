@@ -1,1 +1,169 @@
 //! Merging and deduplication.
+//!
+//! Each type is named by its content, so inputs are independent of each other and only the first
+//! copy of a type is kept.
+//!
+//! 1. [`shape`]: a type's *shape* is a 128-bit hash of its record, with strings by content and
+//!    children by their hash. A named struct, union or enum is an *anchor*: a reference to it
+//!    counts only its flavour and name. That cuts every cycle that C can make, and makes a
+//!    declaration look like its definition.
+//! 2. [`matching`]: anchors that the base has are *pinned* to the base's type.
+//! 3. [`intern`]: a record is copied only when its shape is new. Of an input, one number per type
+//!    remains.
+//! 4. [`resolve`]: if every name has one definition, shapes are types. Otherwise `struct panel {
+//!    struct valve *v; }` has one shape, but is two types if two valves differ. Only the types
+//!    around such names become a [`graph`], in which [`refine`] splits classes while [`bind`] ties
+//!    declarations to definitions.
+//! 5. [`reuse`] finds the other types that the base has, and [`write`] emits the rest in order of
+//!    first appearance, so that the bytes do not depend on threads.
+//!
+//! VARs and DATASECs are places, not types: each has a shape of its own.
+
+mod bind;
+mod digest;
+mod graph;
+mod input;
+mod intern;
+mod lists;
+mod matching;
+mod refine;
+mod resolve;
+mod reuse;
+mod shape;
+mod write;
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+
+pub use digest::Digest;
+pub use input::Input;
+pub use write::IdMap;
+
+use crate::format::{Appender, Btf, ByteOrder};
+use crate::{Control, Result};
+use input::{Flattened, Whole};
+use intern::{Instances, Shapes};
+
+pub struct Merged {
+    pub btf: Btf,
+    /// One for each input, by rising `order`.
+    pub id_maps: Vec<IdMap>,
+}
+
+/// Buffers that one thread reuses from input to input.
+#[derive(Default)]
+pub struct Scratch {
+    hashes: shape::Hashes,
+    interning: intern::Scratch,
+}
+
+/// Takes inputs from any number of threads.
+pub struct Merger {
+    base: Option<Digest>,
+    shapes: RwLock<Shapes>,
+    inputs: Mutex<Vec<Instances>>,
+    next_serial: AtomicU64,
+}
+
+impl Merger {
+    pub fn new(base: Option<&Digest>) -> Self {
+        Self {
+            base: base.cloned(),
+            shapes: RwLock::new(Shapes::new()),
+            inputs: Mutex::default(),
+            next_serial: AtomicU64::new(digest::SERIAL + 1),
+        }
+    }
+
+    /// Adds standalone types. `order` places the input among the others, and must be unique.
+    pub fn add(&self, order: u64, input: &impl Input, scratch: &mut Scratch) -> Result<()> {
+        self.add_part(order, input, Part::all_of(input), scratch)
+    }
+
+    /// Adds a table. If it is split on another base than the merger's, that base comes with it.
+    pub fn add_btf(&self, order: u64, btf: &Btf, scratch: &mut Scratch) -> Result<()> {
+        btf.require_known_kinds()?;
+        if btf.base().is_none() {
+            return self.add(order, &Whole(btf), scratch);
+        }
+        let input = Flattened::new(btf, self.base.as_ref());
+        self.add_part(order, &input, input.part(), scratch)
+    }
+
+    fn add_part(
+        &self,
+        order: u64,
+        input: &impl Input,
+        part: Part,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let Scratch { hashes, interning } = scratch;
+        let base = self.base.as_ref();
+        hashes.compute(
+            input,
+            self.next_serial.fetch_add(1, Relaxed),
+            base.map(|base| (base, part)),
+        );
+        if let Some(base) = base {
+            matching::pin(input, hashes, base);
+        }
+        let instances = intern::intern(&self.shapes, order, input, part, hashes, base, interning)?;
+        self.inputs.lock().unwrap_or_else(PoisonError::into_inner).push(instances);
+        Ok(())
+    }
+
+    pub fn finish(
+        self,
+        byte_order: ByteOrder,
+        pointer_size: Option<u32>,
+        control: &Control,
+    ) -> Result<Merged> {
+        let shapes = self.shapes.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let mut inputs = self.inputs.into_inner().unwrap_or_else(PoisonError::into_inner);
+        inputs.sort_unstable_by_key(|input| input.order);
+        let classes = resolve::resolve(&shapes, &mut inputs, control)?;
+        let mut table =
+            Appender::new(self.base.as_ref().map(|base| base.btf().clone()), byte_order);
+        table.set_pointer_size(pointer_size);
+        let in_base = self.base.map(|base| reuse::base_ids(&classes, &base));
+        write::write(&classes, in_base, inputs, table)
+    }
+}
+
+/// Which of an input's types are its own, and where the others came from.
+#[derive(Clone, Copy)]
+struct Part<'a> {
+    /// The id that the first type had. Lower ones are the base's, and keep their numbers.
+    first_id: u32,
+    own: usize,
+    /// The base's id for each type that follows the own ones.
+    imported: &'a [u32],
+}
+
+impl Part<'_> {
+    fn all_of(input: &impl Input) -> Self {
+        Self { first_id: 1, own: input.offsets().len(), imported: &[] }
+    }
+}
+
+/// Deduplicates one table on its own base.
+pub fn dedup(btf: &Btf, control: &Control) -> Result<(Btf, IdMap)> {
+    let base = btf.base().cloned().map(Digest::new).transpose()?;
+    let merger = Merger::new(base.as_ref());
+    merger.add_btf(0, btf, &mut Scratch::default())?;
+    let mut merged = merger.finish(btf.byte_order(), btf.known_pointer_size(), control)?;
+    Ok((merged.btf, merged.id_maps.remove(0)))
+}
+
+/// Appends tables with nothing removed.
+pub fn concatenate(inputs: &[Arc<Btf>], mut table: Appender) -> Result<Merged> {
+    let mut id_maps = Vec::new();
+    for btf in inputs {
+        let (old, new) = (input::first_unshared_id(btf, table.base()), table.next_id());
+        for id in old..btf.end_id() {
+            table.copy(btf.get(id), |id| if id < old { id } else { id - old + new })?;
+        }
+        id_maps.push(IdMap::shifted(old..btf.end_id(), new));
+    }
+    Ok(Merged { btf: table.finish()?, id_maps })
+}

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::strings::{StringIndex, hash};
+use super::strings::{StringIndex, check_strings_len, hash};
 use super::{
     Btf, Buffer, ByteOrder, Header, Info, Kind, MAX_INDEX, StrOffset, Type, TypeId, record_words,
     string_slots, type_slots,
@@ -60,6 +60,10 @@ impl Appender {
         }
     }
 
+    pub fn base(&self) -> Option<&Arc<Btf>> {
+        self.base.as_ref()
+    }
+
     pub fn byte_order(&self) -> ByteOrder {
         self.byte_order
     }
@@ -89,14 +93,25 @@ impl Appender {
         if let Some(offset) = self.base.as_ref().and_then(|base| base.find_string(text, hash)) {
             return Ok(offset);
         }
-        let at = self.strings.len();
-        if self.first_string as usize + at + text.len() >= MAX_INDEX as usize {
-            return Err(Error::limit(format!("the limit is {MAX_INDEX} bytes of strings")));
+        let at = self.append_string(text)?;
+        self.index.insert(at, hash);
+        Ok(self.first_string + at)
+    }
+
+    /// As `string`, for a caller that never brings the same text twice, nor an empty one.
+    pub(crate) fn distinct_string(&mut self, text: &[u8]) -> Result<StrOffset> {
+        match self.base.as_ref().and_then(|base| base.find_string(text, hash(text))) {
+            Some(offset) => Ok(offset),
+            None => Ok(self.first_string + self.append_string(text)?),
         }
+    }
+
+    fn append_string(&mut self, text: &[u8]) -> Result<u32> {
+        let at = self.strings.len();
+        check_strings_len(at + text.len())?;
         self.strings.extend_from_slice(text);
         self.strings.push(0);
-        self.index.insert(at as u32, hash);
-        Ok(self.first_string + at as u32)
+        Ok(at as u32)
     }
 
     /// Adds a whole record, whose string offsets came from `string`.

@@ -1,0 +1,61 @@
+"""Merge the BTF of any number of files into one deduplicated table.
+
+btfkit merge a.o b.o -o both.btf
+btfkit merge xfs.ko ext4.ko -B vmlinux -o modules.btf
+btfkit merge program --embed program      (mend a program after an ordinary link)
+"""
+
+from __future__ import annotations
+
+import argparse
+
+from .._merge import MergedBtf, merge
+from . import common
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", metavar="IN", nargs="+", help="any file or directory that holds BTF")
+    common.add_output(parser, "where to write raw BTF (default: standard output)")
+    common.add_base(parser, "a base that inputs may be split on, and the output is")
+    add("--standalone", action="store_true", help="fold the base into the output")
+    add("--no-dedup", action="store_true", help="keep every type")
+    common.add_jobs(parser)
+    add("--keep-going", action="store_true", help="leave damaged inputs out, and exit with 1")
+    add("--embed", metavar="ELF", help="put the result in this file's .BTF, or in a copy at -o")
+
+
+def run(args: argparse.Namespace) -> int:
+    inputs = common.sources(args.inputs)
+    options = {
+        "base": common.base_of(args),
+        "standalone": args.standalone,
+        "dedup": not args.no_dedup,
+        "jobs": args.jobs,
+        "keep_going": args.keep_going,
+    }
+    if args.embed:
+        from .._elf import embed
+
+        embedded = embed(common.source(args.embed), inputs, **options)
+        merged, btf = embedded.merged, embedded.btf
+        if (output := args.output or args.embed) == "-":
+            common.write_binary(output, embedded.to_bytes())
+        else:
+            embedded.write(output)
+    else:
+        btf = merged = merge(inputs, **options)
+        common.write_binary(args.output, merged.to_bytes())
+    if not args.quiet:
+        common.tell(f"{_before(merged)} -> {_amount(len(btf), btf._table.byte_len)}")
+    return common.FINDINGS if merged.skipped else common.DONE
+
+
+def _before(merged: MergedBtf) -> str:
+    count = sum(ids is not None for ids in merged._maps)
+    inputs = f"{count:,} input{'s' * (count != 1)}"
+    return f"merged {inputs}: {_amount(merged._types_in, merged._bytes_in)}"
+
+
+def _amount(types: int, size: int) -> str:
+    return f"{types:,} type{'s' * (types != 1)} in {size:,} bytes"

@@ -1,0 +1,234 @@
+"""Merging and deduplicating any number of inputs."""
+
+from __future__ import annotations
+
+from ._btf import Btf
+from ._errors import Error, MissingBaseError, NoBtfError, UsageError, naming, prefixed, warn
+from ._load import load
+from ._native import merge as native
+from ._sources import source_name, source_path
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+    from typing import Any
+
+    from ._native.format import Table
+    from ._sources import Source
+
+# An input's order is its argument's position, then its own within that container.
+_MEMBER_BITS = 32
+_PICKLE_VERSION = 1
+
+
+class MergedBtf(Btf):
+    """The result of `merge`: a `Btf` that knows what became of each input."""
+
+    _names: tuple[str, ...] = ()
+    _skipped: tuple[tuple[str, Error], ...] = ()
+    _maps: Sequence[native.IdMap | None] = ()
+    _id_maps: tuple[Sequence[int], ...] | None = None
+    _types_in = _bytes_in = 0
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The name of each input. A container counts once for each BTF in it."""
+        return self._names
+
+    @property
+    def id_maps(self) -> tuple[Sequence[int], ...]:
+        """`id_maps[i][old_id]` is the new id of a type of input `i`; empty if that was left out."""
+        if self._id_maps is None:
+            from array import array
+
+            self._id_maps = tuple(array("I", ids.to_bytes() if ids else b"") for ids in self._maps)
+        return self._id_maps
+
+    @property
+    def skipped(self) -> tuple[tuple[str, Error], ...]:
+        """The name and the error of each input that `keep_going` left out."""
+        return self._skipped
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        plain = Btf(self._table, self._base, self._name)
+        maps = [list(ids) for ids in self.id_maps]
+        return _unpickle, (_PICKLE_VERSION, plain, self._names, maps, self._skipped)
+
+
+def _unpickle(
+    version: int,
+    plain: Btf,
+    names: tuple[str, ...],
+    maps: list[list[int]],
+    skipped: tuple[tuple[str, Error], ...],
+) -> MergedBtf:
+    from array import array
+
+    if version != _PICKLE_VERSION:
+        raise UsageError(f"this pickle is of version {version}: it needs a later btfkit")
+    merged = MergedBtf(plain._table, plain._base, plain._name)
+    merged._names, merged._skipped = names, skipped
+    merged._id_maps = tuple(array("I", ids) for ids in maps)
+    return merged
+
+
+def merge(
+    *inputs: Source | Iterable[Source],
+    base: Source | None = None,
+    dedup: bool = True,
+    jobs: int | None = None,
+    keep_going: bool = False,
+    standalone: bool = False,
+) -> MergedBtf:
+    """Merge all the BTF in `inputs`, each a source or a list of sources, into one table.
+
+    With `base`, inputs may be standalone or split on it, and the result is split on it, unless
+    `standalone` folds the base in. `jobs` is the number of threads, by default the usable cores;
+    the result does not depend on it. A damaged input raises its error; with `keep_going` it is left
+    out with a warning, and listed in the result's `skipped`.
+    """
+    if jobs is not None and jobs < 1:
+        raise UsageError(f"jobs is a positive number, not {jobs}")
+    sources = flatten(inputs)
+    if not sources:
+        raise UsageError("there is nothing to merge")
+    gathering = _Gathering(None if base is None else load(base), dedup, jobs, keep_going)
+    gathering.add_all(sources)
+    return gathering.finish(standalone)
+
+
+def flatten(inputs: Iterable[Source | Iterable[Source]]) -> list[Source]:
+    """The sources among arguments that are each one source or several."""
+    sources: list[Any] = []
+    for argument in inputs:
+        is_one = isinstance(argument, str | bytes | bytearray | memoryview) or any(
+            hasattr(argument, name) for name in ("read", "to_bytes")
+        )
+        if not is_one and hasattr(argument, "__iter__"):
+            sources += argument
+        else:
+            sources.append(argument)
+    return sources
+
+
+def dedup_table(btf: Btf) -> tuple[Btf, native.IdMap]:
+    """Deduplicate one table on its own base, with the least overhead."""
+    table, ids = native.dedup_table(btf._table)
+    return Btf(table, btf.base, btf._name), ids
+
+
+class _Gathering:
+    """Feeds sources to the native merger, and keeps their names and errors by order."""
+
+    def __init__(self, base: Btf | None, dedup: bool, jobs: int | None, keep_going: bool) -> None:
+        self._base = base
+        self._jobs = jobs
+        self._keep_going = keep_going
+        self._names: dict[int, str] = {}
+        self._errors: dict[int, Error] = {}
+        with naming(base._name if base else ""):
+            self._merger = native.Merger(base._table if base else None, dedup)
+
+    def add_all(self, sources: list[Source]) -> None:
+        by_order = {position << _MEMBER_BITS: source for position, source in enumerate(sources)}
+        paths = {order: source_path(source) for order, source in by_order.items()}
+        files = {order: path for order, path in paths.items() if path is not None}
+        others = [order for order in by_order if order not in files]
+        left = sorted(others + self._add_files(files))
+        if len(left) > 1 and self._jobs != 1 and not all(isinstance(s, Btf) for s in sources):
+            self._add_in_threads([(order, by_order[order]) for order in left])
+        else:
+            for order in left:
+                self._add(order, by_order[order])
+
+    def _add_files(self, files: dict[int, str]) -> list[int]:
+        """Add plain files on the core's threads, and return the orders of the rest."""
+        self._names.update(files)
+        left = []
+        for order, error in self._merger.add_files(list(files.items()), self._jobs):
+            # A container shows as a file with no BTF, and a module in sysfs finds its base.
+            if error is None or isinstance(error, NoBtfError | MissingBaseError):
+                left.append(order)
+            else:
+                self._fail(order, prefixed(error, files[order]))
+        return left
+
+    def _add_in_threads(self, sources: list[tuple[int, Source]]) -> None:
+        from concurrent.futures import ThreadPoolExecutor
+
+        pool = ThreadPoolExecutor(self._jobs or native.usable_cores())
+        try:
+            for task in [pool.submit(self._add, *source) for source in sources]:
+                task.result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _add(self, order: int, source: Source) -> None:
+        if isinstance(source, Btf):
+            self._names[order] = source._name
+            self._add_one(order, source)
+            return
+
+        from ._sources.leaves import btf_leaves
+
+        files = {}
+        try:
+            for leaf in btf_leaves(source):
+                self._names[order] = leaf.name
+                if leaf.path:
+                    files[order] = leaf.path
+                else:
+                    self._add_one(order, leaf.data)
+                order += 1
+        except Error as error:
+            if error in self._errors.values():
+                raise
+            self._names[order] = source_name(source)
+            self._fail(order, error)
+        for order in self._add_files(files):
+            self._add_one(order, files[order])
+
+    def _add_one(self, order: int, source: Source) -> None:
+        name = self._names[order]
+        try:
+            with naming(name):
+                self._merger.add_table(order, load(source, self._base)._table)
+        except Error as error:
+            error.args = (str(error).replace(f"{name}: <bytes>: ", f"{name}: ", 1),)
+            self._fail(order, error)
+
+    def _fail(self, order: int, error: Error) -> None:
+        self._errors[order] = error
+        if not self._keep_going and not isinstance(error, NoBtfError):
+            raise error
+
+    def finish(self, standalone: bool) -> MergedBtf:
+        table, added = self._merger.finish()
+        errors = sorted(self._errors.items())
+        if not added:
+            raise _nothing_to_merge([error for _, error in errors])
+        for _, error in errors:
+            warn(f"{error}; it is left out")
+        merged = MergedBtf(_folded(table) if standalone else table, self._base, "<merged BTF>")
+        orders, maps = sorted(self._names), {order: ids for order, _, _, ids in added}
+        merged._names = tuple(self._names[order] for order in orders)
+        merged._maps = [maps.get(order) for order in orders]
+        merged._skipped = tuple(
+            (self._names[order], error)
+            for order, error in errors
+            if not isinstance(error, NoBtfError)
+        )
+        merged._types_in = sum(types for _, types, _, _ in added)
+        merged._bytes_in = sum(size for _, _, size, _ in added)
+        return merged
+
+
+def _folded(table: Table) -> Table:
+    return table if table.base is None else table.standalone()
+
+
+def _nothing_to_merge(errors: list[Error]) -> Error:
+    error = next((error for error in errors if not isinstance(error, NoBtfError)), errors[0])
+    if len(errors) > 1:
+        error.args = (f"{error}; none of the {len(errors)} inputs has BTF that can be read",)
+    return error

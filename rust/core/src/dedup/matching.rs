@@ -1,0 +1,157 @@
+//! Which anchors of one input are the base's.
+//!
+//! A type matches a base type of its shape if their children match, pair by pair. Every pair is
+//! assumed to match until a child shows otherwise, which is what makes cycles match. A declaration
+//! on either side may stand for a definition on the other.
+
+use hashbrown::HashSet;
+
+use super::Digest;
+use super::digest::{Candidates, Group};
+use super::input::{Input, children, record};
+use super::lists::Lists;
+use super::shape::{Hashes, Role};
+use crate::format::TypeId;
+
+/// Whose declarations may stand for the other side's definitions.
+#[derive(Clone, Copy)]
+struct Leeway {
+    own: bool,
+    base: bool,
+}
+
+struct Matcher<'a, I> {
+    input: &'a I,
+    hashes: &'a Hashes,
+    base: &'a Digest,
+    groups: Vec<Group>,
+}
+
+pub(super) fn pin(input: &impl Input, hashes: &mut Hashes, base: &Digest) {
+    let groups = hashes.shape.iter().map(|&shape| base.group(shape)).collect();
+    let matcher = Matcher { input, hashes, base, groups };
+    let mut pins = matcher.matched_definitions();
+    pins.extend(matcher.declarations_below(&pins));
+    for (id, origin) in pins {
+        hashes.pin_to(id, origin, base);
+    }
+    // The base's definitions compete for the remaining declarations, so they join the input.
+    let mut declared = HashSet::new();
+    for id in 1..hashes.role.len() {
+        if hashes.role[id] == Role::Declaration && declared.insert(hashes.reference[id]) {
+            for &origin in base.definitions(hashes.reference[id]) {
+                hashes.pin_to(hashes.role.len() as TypeId, origin, base);
+            }
+        }
+    }
+}
+
+impl<I: Input> Matcher<'_, I> {
+    fn ids(&self) -> std::ops::Range<TypeId> {
+        1..self.groups.len() as TypeId
+    }
+
+    fn role(&self, id: TypeId) -> Role {
+        self.hashes.role[id as usize]
+    }
+
+    fn matched_definitions(&self) -> Vec<(TypeId, TypeId)> {
+        let candidates = |id| match self.role(id) {
+            Role::Pinned => 0,
+            _ => self.base.everyone(self.groups[id as usize]),
+        };
+        let loose = self.narrow(
+            (0..self.ids().end).map(candidates).collect(),
+            Leeway { own: true, base: true },
+        );
+        let mut stricter = None;
+        let mut pins = Vec::new();
+        for id in self.ids().filter(|&id| self.role(id) == Role::Definition) {
+            let mut chosen = loose[id as usize];
+            if chosen.count_ones() > 1 {
+                // Prefer a type that loses no definition, and never guess what a declaration means.
+                let [exact, lossless, lossy] = &*stricter.get_or_insert_with(|| {
+                    [(false, false), (true, false), (false, true)]
+                        .map(|(own, base)| self.narrow(loose.clone(), Leeway { own, base }))
+                });
+                let only = Some(lossless[id as usize]).filter(|set| set.count_ones() == 1);
+                let choices = [exact[id as usize], only.unwrap_or(0), lossy[id as usize]];
+                chosen = choices.into_iter().find(|&set| set != 0).unwrap_or(0);
+            }
+            if chosen != 0 {
+                pins.push((id, self.base.first(self.groups[id as usize], chosen)));
+            }
+        }
+        pins
+    }
+
+    fn narrow(&self, mut alive: Vec<Candidates>, leeway: Leeway) -> Vec<Candidates> {
+        let mut changed: Vec<_> =
+            self.ids().filter(|&id| self.recheck(id, &mut alive, leeway)).collect();
+        if changed.is_empty() {
+            return alive;
+        }
+        let parents = Lists::grouped(alive.len(), |emit| {
+            for id in self.ids().filter(|&id| alive[id as usize] != 0) {
+                children(record(self.input, id)).for_each(|child| emit(child, id));
+            }
+        });
+        while !changed.is_empty() {
+            let mut affected: Vec<_> =
+                changed.drain(..).flat_map(|id| parents.get(id)).copied().collect();
+            affected.sort_unstable();
+            affected.dedup();
+            changed.extend(affected.into_iter().filter(|&id| self.recheck(id, &mut alive, leeway)));
+        }
+        alive
+    }
+
+    /// Drops the candidates of `id` that no longer fit, and says whether there were any.
+    fn recheck(&self, id: TypeId, alive: &mut [Candidates], leeway: Leeway) -> bool {
+        let before = alive[id as usize];
+        if before == 0 {
+            return false;
+        }
+        let fits = |own: TypeId, theirs| match (self.role(own), self.base.is_declaration(theirs)) {
+            (Role::Declaration, true) => true,
+            (Role::Declaration, false) => leeway.own,
+            (_, true) => leeway.base,
+            (Role::Pinned, _) => self.hashes.pin[own as usize] == theirs,
+            _ => alive[own as usize] & self.base.bit(self.groups[own as usize], theirs) != 0,
+        };
+        let own = children(record(self.input, id));
+        alive[id as usize] = self.base.filter(self.groups[id as usize], before, own, fits);
+        alive[id as usize] != before
+    }
+
+    /// The declarations that matched anchors point to, where the base has one definition instead.
+    fn declarations_below(&self, pins: &[(TypeId, TypeId)]) -> Vec<(TypeId, TypeId)> {
+        let mut seen = vec![0; self.groups.len()];
+        let (mut stack, mut found) = (pins.to_vec(), Vec::new());
+        while let Some((id, origin)) = stack.pop() {
+            let theirs = self.base.btf().get(origin).references();
+            for (own, theirs) in children(record(self.input, id)).zip(theirs) {
+                match self.role(own) {
+                    Role::Declaration if !self.base.is_declaration(theirs) => {
+                        found.push((own, theirs))
+                    }
+                    Role::Plain => {
+                        let bit = self.base.bit(self.groups[own as usize], theirs);
+                        if bit & !seen[own as usize] != 0 {
+                            seen[own as usize] |= bit;
+                            stack.push((own, theirs));
+                        }
+                    }
+                    _ => {}
+                }
+            }
+        }
+        found.sort_unstable();
+        found.dedup();
+        found
+            .chunk_by(|a, b| a.0 == b.0)
+            .filter(|same| same.len() == 1)
+            .map(|same| same[0])
+            .collect()
+    }
+}

@@ -1,0 +1,83 @@
+//! Which classes the base already has, now that declarations are bound.
+//!
+//! The base may have a pointer to a mere declaration where the inputs have one to the definition.
+//! That is the base's pointer, unless a type that is written needs it to reach the definition.
+
+use super::Digest;
+use super::digest::Candidates;
+use super::resolve::{ClassId, Classes};
+use super::shape::Role;
+use crate::format::TypeId;
+
+#[derive(Clone, Copy, Default)]
+struct Match {
+    exact: Candidates,
+    /// Also those that only declare what the class defines.
+    loose: Candidates,
+}
+
+/// For each class the base's id, or 0 if it must be written.
+pub(super) fn base_ids(classes: &Classes, base: &Digest) -> Vec<TypeId> {
+    let is_live =
+        |&class: &ClassId| classes.meaning.get(class as usize).is_none_or(|&meant| meant == class);
+    let live = (1..classes.len() as ClassId).filter(is_live);
+    let matches = matches(classes, base, live.clone());
+    let mut ids = vec![0; classes.len()];
+    let mut written = Vec::new();
+    for class in live {
+        let (shape, found) = (classes.shape(class), matches[class as usize].unwrap_or_default());
+        match (shape.pinned_id(), if found.exact != 0 { found.exact } else { found.loose }) {
+            (Some(id), _) => ids[class as usize] = id,
+            (None, 0) => written.push(class),
+            (None, candidates) => ids[class as usize] = base.first(shape.in_base, candidates),
+        }
+    }
+    while let Some(class) = written.pop() {
+        for child in classes.children(class) {
+            let only_loose =
+                matches[child as usize].is_some_and(|found| found.exact == 0 && found.loose != 0);
+            if only_loose && std::mem::take(&mut ids[child as usize]) != 0 {
+                written.push(child);
+            }
+        }
+    }
+    ids
+}
+
+/// Matches children first; plain types form no cycle.
+fn matches(
+    classes: &Classes,
+    base: &Digest,
+    live: impl Iterator<Item = ClassId>,
+) -> Vec<Option<Match>> {
+    let mut matches = vec![None; classes.len()];
+    let mut stack: Vec<ClassId> = live.collect();
+    while let Some(&class) = stack.last() {
+        let shape = classes.shape(class);
+        if shape.in_base == 0 || !matches!(shape.role, Role::Plain | Role::Declaration) {
+            matches[class as usize] = Some(Match::default());
+        }
+        if matches[class as usize].is_some() {
+            stack.pop();
+            continue;
+        }
+        let depth = stack.len();
+        stack.extend(classes.children(class).filter(|&child| matches[child as usize].is_none()));
+        if stack.len() > depth {
+            continue;
+        }
+        let filter = |loose: bool| {
+            let fits = |own: ClassId, theirs| {
+                let (child, found) =
+                    (classes.shape(own), matches[own as usize].unwrap_or_default());
+                let candidates = if loose { found.loose } else { found.exact };
+                child.pinned_id() == Some(theirs)
+                    || candidates & base.bit(child.in_base, theirs) != 0
+                    || loose && base.is_declaration(theirs)
+            };
+            base.filter(shape.in_base, base.everyone(shape.in_base), classes.children(class), fits)
+        };
+        matches[class as usize] = Some(Match { exact: filter(false), loose: filter(true) });
+    }
+    matches
+}

@@ -1,0 +1,1 @@
+//! Copying types from one table into another.
