@@ -20,7 +20,9 @@ pub fn verify(btf: &Btf) -> Result<()> {
     if btf.base().is_none() {
         return Ok(());
     }
-    let fault = broken_name(btf).or_else(|| misplaced_kind(btf)).or_else(|| misfit_member(btf));
+    let fault = [broken_name, misplaced_kind, odd_reference, misfit_member]
+        .iter()
+        .find_map(|test| test(btf));
     fault.map_or(Ok(()), |fault| {
         let error = Error::new(ErrorKind::BaseMismatch, fault);
         Err(error.context("it was not made for this base, or is damaged"))
@@ -93,6 +95,24 @@ fn can_refer(from: Kind, to: Kind) -> bool {
         (Kind::Struct | Kind::Union | Kind::Array, Kind::FuncProto) => false,
         _ => true,
     }
+}
+
+/// A module that holds only data has a few qualifiers and arrays, and no name to go by. If not one
+/// of them refers to another, what is merely unheard of counts too.
+fn odd_reference(btf: &Btf) -> Option<String> {
+    let is_adrift = btf.strings().is_empty()
+        && btf.own_types().flat_map(Type::references).all(|id| id < btf.first_id());
+    btf.own_types().find_map(|ty| {
+        if let Some(array) = ty.array().filter(|array| (1..btf.first_id()).contains(&array.index)) {
+            let index = btf.get(array.index);
+            let kind = if is_adrift { index } else { element_of(index)?.0 }.kind();
+            let is_integer = kind == Kind::Int || kind.is_enum();
+            return (!is_integer).then(|| format!("type {ty} is indexed by {index}"));
+        }
+        // gcc qualifies function types, but only ever behind a pointer or a typedef.
+        (is_adrift && ty.kind().is_modifier() && ty.target().kind() == Kind::FuncProto)
+            .then(|| format!("type {ty} qualifies {}", ty.target()))
+    })
 }
 
 fn misfit_member(btf: &Btf) -> Option<String> {

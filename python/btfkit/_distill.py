@@ -1,0 +1,79 @@
+"""Making a module's BTF independent of one kernel build."""
+
+from __future__ import annotations
+
+from ._btf import Btf
+from ._elf import wire
+from ._elf.btf_ids import data_types_used, resolve_btf_ids
+from ._elf.edit import edit_image
+from ._elf.image import ElfImage
+from ._errors import BaseMismatchError, UsageError, naming, warn
+from ._load import load, load_leaf
+from ._native import sources as native
+from ._output import write_output
+from ._sources import implied_base
+from ._sources.leaves import btf_leaves, only_leaf
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._output import StrPath
+    from ._sources import Source
+
+
+def distill(source: Source, base: Source | None = None, *, output: StrPath | None = None) -> Btf:
+    """Split a module's BTF on a distilled base: the names and sizes that it needs from `base`.
+
+    The result's `base` is the distilled one, and `load(result, base=kernel)` relocates it onto any
+    kernel that has those types. `output` gets an ELF file with both tables, as `.BTF` and
+    `.BTF.base`: a copy of the module, or a file of its own if the source is raw BTF.
+    """
+    module = DistilledModule(source, base)
+    if output is not None:
+        write_output(output, module.to_elf())
+    return module.btf
+
+
+class DistilledModule:
+    """A module's distilled BTF, and the file that it came from."""
+
+    def __init__(self, source: Source, base: Source | None) -> None:
+        self._image = None
+        if isinstance(source, Btf):
+            old = load(source, base)
+        else:
+            base = implied_base(source) if base is None else base
+            leaf = only_leaf(source, btf_leaves)
+            old = load_leaf(leaf, None if base is None else load(base))
+            self._image = ElfImage(leaf.data, leaf.name) if leaf.is_elf else None
+        # The module's code may use types that none of its own refers to.
+        keep = data_types_used(self._image, old) if self._image else []
+        with naming(old._name):
+            self.btf = Btf(native.distill(old._table, keep), name=old._name)
+        self._old_base = old.base
+        self._warn_if_ambiguous()
+
+    def _warn_if_ambiguous(self) -> None:
+        try:
+            load(self.btf, self._old_base)
+        except BaseMismatchError as error:
+            warn(f"{error}; a kernel will refuse it for the same reason")
+
+    def to_elf(self) -> bytes:
+        """The file, with the distilled base in `.BTF.base` and all type ids brought in line."""
+        btf, image = self.btf, self._image or self._empty_file()
+        if image.section(".BTF.ext"):
+            raise UsageError(f"{image.label}: it has .BTF.ext, which a distilled base cannot serve")
+        changes = {
+            ".BTF": btf.to_bytes(),
+            ".BTF.base": btf.base.to_bytes() if btf.base else None,
+        }
+        if ids := resolve_btf_ids(image, btf, self._old_base):
+            changes[".BTF_ids"] = ids
+        return edit_image(image, changes)
+
+    def _empty_file(self) -> ElfImage:
+        encoding = wire.Encoding(self.btf.pointer_size == 8, self.btf.byteorder)
+        ident = wire.MAGIC + bytes([1 + encoding.wide, 1 + (encoding.byteorder == "big"), 1])
+        sizes = {"ehsize": encoding.header.size, "shentsize": encoding.section.size}
+        header = wire.Header(ident, wire.ET_REL, machine=0, **sizes)
+        return ElfImage(encoding.header.pack(*header), self.btf._name)
