@@ -132,7 +132,7 @@ class _Resolver:
         return words
 
     def _check_ids_still_hold(self, words: list[int]) -> None:
-        """Without symbols nothing can be resolved, so whatever may be an id must keep its meaning."""
+        """With no symbols to resolve, whatever may be an id must keep its meaning."""
 
         def meaning(btf: Btf, id: int) -> object:
             return read_record(btf, id)[:2] if id < btf._table.end_id else None

@@ -99,6 +99,17 @@ def bpf_leaves(source: Source, on_error: OnError = None) -> Iterator[Leaf]:
     return _Walk(_bpf_objects, on_error).run(source, "BPF object")
 
 
+def btf_leaves_by_file(source: Source) -> list[Iterator[Leaf]]:
+    """`btf_leaves` in parts that threads can unpack at once: one for each file of a directory.
+
+    A part may be empty, and so may the list.
+    """
+    path = source_path(source)
+    if not (path and os.path.isdir(path)):
+        return [btf_leaves(source)]
+    return list(_Walk(_with_btf, None).directory(path))
+
+
 def only_leaf(
     source: Source, select: Callable[[Source], Iterator[Leaf]] = leaves, remedy: str = ""
 ) -> Leaf:
@@ -164,7 +175,7 @@ class _Walk:
         with naming(name):
             mode = 0 if path is None else os.stat(path).st_mode
         if path and stat.S_ISDIR(mode):
-            found = self._directory(path)
+            found: Iterable[Leaf] = (leaf for file in self.directory(path) for leaf in file)
         elif path and stat.S_ISREG(mode):
             found = self._file(path, name, "")
         else:
@@ -196,13 +207,13 @@ class _Walk:
             self._has_failed = True
             self._on_error(error)
 
-    def _directory(self, root: str) -> Iterator[Leaf]:
-        """In order of name. Links to directories, such as a kernel's `build`, are not followed."""
+    def directory(self, root: str) -> Iterator[Iterator[Leaf]]:
+        """Each file's leaves. Links to directories, such as a kernel's `build`, are passed over."""
         pending = [(root, "", True)]
         while pending:
             path, member, is_folder = pending.pop()
             if not is_folder:
-                yield from self._file(path, path, member)
+                yield self._file(path, path, member)
                 continue
             try:
                 with os.scandir(path) as entries:
