@@ -43,7 +43,7 @@ def render_asm(btf: Btf, ext: bytes | None = None, raw: bytes | None = None) -> 
     base_strings = _all_strings(btf.base)
     section = _Section(own if raw is None else raw, "<" if btf.byteorder == "little" else ">")
     yield f"/* BTF, to assemble for a {btf.byteorder}-endian target. */\n"
-    yield from _opening(".BTF")
+    yield from _opening(".BTF", section)
     while section.at_header():
         # A blob that was relocated or merged into `btf` has ids and strings of its own.
         is_btf = section.data.startswith(own, section.position)
@@ -54,15 +54,17 @@ def render_asm(btf: Btf, ext: bytes | None = None, raw: bytes | None = None) -> 
 
     if ext:
         section = _Section(ext, section.order)
-        yield from _opening(".BTF.ext")
+        yield from _opening(".BTF.ext", section)
         if section.at_header():
             yield from _ext(section, _Strings(_all_strings(btf)))
         yield from section.bytes_up_to(len(ext))
 
 
-def _opening(name: str) -> _Lines:
+def _opening(name: str, section: _Section) -> _Lines:
     yield f'\n\t.section {name},"",%progbits\n'
-    yield "\t.p2align 2\n"
+    # GNU as for BPF pads a section to its alignment, and the kernel refuses trailing bytes.
+    if len(section.data) % 4 == 0:
+        yield "\t.p2align 2\n"
 
 
 def _escape(unsafe: re.Pattern[bytes], text: bytes) -> str:

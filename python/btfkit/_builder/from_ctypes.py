@@ -1,0 +1,176 @@
+"""Types from ctypes classes, with the sizes and offsets that ctypes gave them."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from .._errors import LimitError, UsageError
+from .._records import Kind, Record
+from .compound import CompoundMaker
+from .handle import Handle, Shape
+from .layout import Field, Layout
+
+_COMPOSITES = (ctypes.Structure, ctypes.Union)
+_FUNCTION_POINTER = ctypes._CFuncPtr  # type: ignore[attr-defined]
+_CLASSES = (*_COMPOSITES, ctypes.Array, ctypes._Pointer, ctypes._SimpleCData, _FUNCTION_POINTER)
+_HOST_POINTER_SIZE = ctypes.sizeof(ctypes.c_void_p)
+
+# By the `_type_` code of a simple class.
+_PREDEFINED = {"?": "bool", "c": "char", "f": "f32", "d": "f64"}
+_POINTER_TARGETS = {"P": None, "O": None, "z": ctypes.c_char, "Z": ctypes.c_wchar}
+
+
+def _fields(cls: Any) -> Iterator[tuple[Any, str, Any, int | None]]:
+    """Each field with the class that declares it, those of base classes first."""
+    for owner in reversed(cls.__mro__):
+        for name, field_class, *width in vars(owner).get("_fields_", ()):
+            yield owner, name, field_class, width[0] if width else None
+
+
+class ClassCopier:
+    """A struct starts as a declaration, and is defined in place once something needs it whole."""
+
+    def __init__(self, maker: CompoundMaker) -> None:
+        self._maker = maker
+        self._graph = maker._graph
+        self._composites: dict[type, Handle] = {}
+
+    def add(self, cls: object, prune: bool) -> Handle:
+        if not isinstance(cls, type) or not issubclass(cls, _CLASSES):
+            raise UsageError(f"Builder.add takes a type of a Btf or a ctypes class, not {cls!r}")
+        try:
+            for composite in _needed_whole(cls, prune):
+                self._define(composite)
+            return self._convert(cls)
+        except RecursionError:
+            raise LimitError(f"{cls.__name__} nests past Python's recursion limit") from None
+
+    def _convert(self, cls: Any) -> Handle:
+        maker = self._maker
+        if cls is None:
+            return maker.void
+        if not isinstance(cls, type) or not issubclass(cls, _CLASSES):
+            raise UsageError(f"{cls!r} is not a ctypes class")
+        if issubclass(cls, _COMPOSITES):
+            return self._define(cls)
+        if not hasattr(cls, "_argtypes_" if issubclass(cls, _FUNCTION_POINTER) else "_type_"):
+            raise UsageError(f"{cls.__name__} is an abstract ctypes class")
+        return self._convert_derived(cls)
+
+    def _convert_derived(self, cls: Any) -> Handle:
+        maker = self._maker
+        if issubclass(cls, ctypes.Array):
+            array: Any = cls
+            return maker.array(self._convert(array._type_), array._length_)
+        if issubclass(cls, _FUNCTION_POINTER):
+            parameters = [self._convert(argument) for argument in cls._argtypes_]
+            return self._pointer(maker.prototype(self._convert(cls._restype_), parameters), cls)
+        target = cls._type_
+        if isinstance(target, str):
+            return self._scalar(cls, target)
+        is_composite = issubclass(target, _COMPOSITES)
+        return self._pointer(self._declare(target) if is_composite else self._convert(target), cls)
+
+    def _pointer(self, target: Handle, cls: type) -> Handle:
+        if self._graph.pointer_size != _HOST_POINTER_SIZE:
+            raise UsageError(
+                f"{cls.__name__} is a pointer of {_HOST_POINTER_SIZE} bytes, "
+                f"but this builder's have {self._graph.pointer_size}"
+            )
+        return self._maker.ptr(target)
+
+    def _scalar(self, cls: Any, code: str) -> Handle:
+        maker, size = self._maker, ctypes.sizeof(cls)
+        if code in _POINTER_TARGETS:
+            return self._pointer(self._convert(_POINTER_TARGETS[code]), cls)
+        if code == "g":
+            return maker.float("long double", size)
+        if code == "u":
+            return maker.typedef("wchar_t", getattr(maker, f"i{size * 8}"))
+        if code not in _PREDEFINED and code not in "bhilqBHILQ":
+            raise UsageError(f"BTF has no type for {cls.__name__}")
+        name = _PREDEFINED.get(code) or f"{'i' if code.islower() else 'u'}{size * 8}"
+        handle: Handle = getattr(maker, name)
+        return handle
+
+    def _declare(self, cls: type) -> Handle:
+        if cls not in self._composites:
+            record = Record(Kind.FWD, cls.__name__, kind_flag=issubclass(cls, ctypes.Union))
+            self._composites[cls] = self._graph.add(record, Shape(Kind.FWD, cls.__name__))
+        return self._composites[cls]
+
+    def _define(self, cls: Any) -> Handle:
+        """The class as a struct or union; one that has no `_fields_` yet stays a declaration."""
+        if not hasattr(cls, "_fields_"):
+            return self._declare(cls)
+        if cls in self._composites and self._composites[cls]._kind != Kind.FWD:
+            return self._composites[cls]
+        record, shape = self._lay_out(cls, cls.__name__)
+        handle = self._declare(cls)
+        self._graph.replace(handle, record)
+        handle._shape = shape
+        return handle
+
+    def _lay_out(self, cls: Any, name: str) -> tuple[Record, Shape]:
+        members = [self._member(*field) for field in _fields(cls)]
+        # Bitfields of the other byte order come out back to front.
+        members.sort(key=lambda member: member.bit_offset or 0)
+        shape = Shape(Kind.UNION if issubclass(cls, ctypes.Union) else Kind.STRUCT, name)
+        size, alignment = ctypes.sizeof(cls), max(ctypes.alignment(cls), 1)
+        return Layout(self._graph, shape, packed=True).define(members, size, alignment), shape
+
+    def _member(self, owner: Any, name: str, cls: Any, width: int | None) -> Field:
+        descriptor = vars(owner)[name]
+        if name in getattr(owner, "_anonymous_", ()):
+            anonymous = self._graph.add(*self._lay_out(cls, ""))
+            return Field(None, anonymous, None, descriptor.offset * 8)
+        handle, offset = self._convert(cls), descriptor.offset * 8
+        if width is not None:
+            shift = descriptor.size & 0xFFFF  # ctypes keeps the width in the upper half
+            offset += self._bit_in_unit(owner, name, handle.size * 8, shift, width)
+        return Field(name, handle, width, offset)
+
+    def _bit_in_unit(self, owner: type, name: str, unit: int, shift: int, width: int) -> int:
+        """ctypes counts a bitfield's place from the low end; big-endian BTF from the high end."""
+        is_swapped = hasattr(owner, "_swappedbytes_")
+        is_big = (sys.byteorder == "big") != is_swapped
+        start = unit - shift - width if is_big else shift
+        # A plain Structure is a C declaration, to be read in the builder's byte order.
+        if not is_swapped or is_big == (self._graph.byteorder == "big"):
+            return start
+        byte, bit = divmod(start, 8)
+        if bit + width > 8:
+            raise UsageError(
+                f"{owner.__name__}.{name} is a bitfield that spans bytes in the other byte order, "
+                f"which {self._graph.byteorder}-endian BTF cannot describe"
+            )
+        return byte * 8 + 8 - bit - width
+
+
+def _needed_whole(root: type, prune: bool) -> list[type]:
+    """The structs and unions behind pointers that LLVM's rule keeps (see the core's `graft`)."""
+    whole: list[type] = []
+    seen = set()
+    pending: list[tuple[Any, bool]] = [(root, False)]  # with whether it is a member's own type
+    while pending:
+        item = cls, is_member = pending.pop()
+        if item in seen or not isinstance(cls, type):
+            continue
+        seen.add(item)
+        target = getattr(cls, "_type_", None)
+        if issubclass(cls, _COMPOSITES):
+            pending += [(field[2], prune) for field in _fields(cls)]
+        elif issubclass(cls, _FUNCTION_POINTER):
+            parts = (getattr(cls, "_restype_", None), *getattr(cls, "_argtypes_", ()))
+            pending += [(part, False) for part in parts]
+        elif issubclass(cls, ctypes.Array):
+            pending.append((target, False))
+        elif isinstance(target, type) and not issubclass(target, _COMPOSITES):
+            pending.append((target, is_member))
+        elif isinstance(target, type) and not is_member:
+            whole.append(target)
+            pending.append((target, False))
+    return whole
