@@ -19,7 +19,9 @@ class Entry(NamedTuple):
 
 def datasec(name: str, size: int, entries: Iterable[Entry]) -> Record:
     """A DATASEC with its entries by offset, as the kernel wants them."""
-    return Record(Kind.DATASEC, name, size, sorted(entries, key=lambda e: (e.offset, e.size > 0)))
+    if size:  # Otherwise they are externs, which a loader lays out.
+        entries = sorted(entries, key=lambda entry: (entry.offset, entry.size > 0))
+    return Record(Kind.DATASEC, name, size, list(entries))
 
 
 def with_datasecs(

@@ -11,11 +11,11 @@ import struct
 from collections.abc import Mapping
 from dataclasses import replace
 
+from .._errors import UsageError, warn
 from . import wire
 from .image import ElfImage
 from .layout import Buffer, assemble
 from .wire import Section, Symbol
-from .._errors import UsageError, warn
 
 # The relocations of these point at offset fields, which move with any change. Loaders go by
 # symbol name and never read them, so they are dropped.

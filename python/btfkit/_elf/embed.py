@@ -9,6 +9,7 @@ from .._btf import Btf
 from .._errors import UsageError, naming, warn
 from .._ext import Ext, parse_ext, write_ext
 from .._load import load
+from .._merge import merge
 from .._native import format as native
 from .._records import read_record
 from . import wire
@@ -59,15 +60,19 @@ def embed_btf(
         changes[".BTF"] = _padded_to_its_place(image, btf)
         changes |= _distilled_base(image, btf, store_base)
         if (ids := image.section(".BTF_ids")) and ids.size and not unchanged:
-            raise UsageError("its .BTF_ids holds type ids, which new BTF would leave stale")
+            from .btf_ids import resolve_btf_ids
+
+            changes[".BTF_ids"] = resolve_btf_ids(image, btf)
         return edit_image(image, changes)
 
 
 def _check_fits_the_file(image: ElfImage, btf: Btf) -> None:
     if btf.base and image.is_bpf:
         raise UsageError("a BPF object cannot hold split BTF; fold the base in, or leave out -B")
-    if not btf.base and image.section(".gnu.linkonce.this_module"):
-        warn(f"{image.label}: a kernel expects a module's BTF to be split on its own; pass -B")
+    if not btf.base and image.is_module:
+        warn(f"{image.label}: a kernel expects a module's BTF to be split on the kernel's; pass -B")
+    if btf.base and image.is_kernel and not image.is_module:
+        raise UsageError("a kernel cannot hold split BTF; fold the base in, or leave out -B")
 
 
 def _in_byte_order(btf: Btf, image: ElfImage) -> Btf:
@@ -100,8 +105,6 @@ def own_blobs(image: ElfImage, base: Btf | None) -> list[Btf]:
 
 
 def _equal_types(old: Btf, btf: Btf) -> Callable[[int], int]:
-    from .._merge import merge
-
     # A base's types always win, so whatever `btf` has already keeps its id there.
     ids = merge(Btf(old._table.standalone()), base=btf).id_maps[0]
 

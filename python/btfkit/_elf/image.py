@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from functools import cached_property
 
+from .._errors import FormatError
 from . import wire
 from .wire import Encoding, Header, Relocation, Section, Segment, Symbol
-from .._errors import FormatError
 
 # Names may share their bytes, so a small string table can spell gigabytes of them. Real files
 # stay under twice the table's size.
@@ -44,6 +44,16 @@ class ElfImage:
     def is_bpf(self) -> bool:
         """Whether the file holds BPF code."""
         return self.header.machine == wire.EM_BPF
+
+    @property
+    def is_module(self) -> bool:
+        """Whether the file is a kernel module."""
+        return self.section(".gnu.linkonce.this_module") is not None
+
+    @property
+    def is_kernel(self) -> bool:
+        """Whether the file is a kernel or a module, whose BTF is made after the link."""
+        return self.is_module or bool(self.section(".init.text") and self.section("__param"))
 
     def damaged(self, fault: str) -> FormatError:
         """The error for a file that breaks ELF's rules."""
