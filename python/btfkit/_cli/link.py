@@ -1,0 +1,22 @@
+"""Link BPF objects into one, as `bpftool gen object` does.
+
+Every object of an archive takes part. A symbol that nothing defines stays extern, and the output
+can be linked again.
+"""
+
+from __future__ import annotations
+
+import argparse
+
+from .._link import link
+from . import common
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("inputs", metavar="IN", nargs="+", help="BPF objects, or archives of them")
+    common.add_output(parser, "the linked object", required=True)
+
+
+def run(args: argparse.Namespace) -> int:
+    common.write_binary(args.output, link(common.sources(args.inputs)).to_bytes())
+    return common.DONE

@@ -1,0 +1,41 @@
+"""The static linker for BPF objects.
+
+Each phase builds on the one before: `inputs` checks the objects, `sections` lays them end to
+end, `symbols` chooses a definition for each name, `types` makes `.BTF` and `.BTF.ext`,
+`relocations` mends the code, and `output` writes the file.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .._object import BpfObject
+from .inputs import read_inputs
+from .output import write_object
+from .relocations import relocate
+from .sections import Layout
+from .symbols import SymbolTable
+from .types import link_types
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from .._sources import Source
+
+__all__ = ["link"]
+
+
+def link(*inputs: Source | Iterable[Source]) -> BpfObject:
+    """Link BPF objects into one, which a loader takes and which can be linked again.
+
+    An argument may also be a list of inputs; every object of an archive takes part. A symbol that
+    nothing defines stays extern. Two strong definitions of a name, or a declaration that does
+    not match its definition, raise `UsageError`.
+    """
+    objects = read_inputs(inputs)
+    layout = Layout(objects)
+    symbols = SymbolTable(objects, layout)
+    debug_sections = link_types(objects, layout, symbols)
+    for each in objects:
+        relocate(each, layout, symbols)
+    return BpfObject(write_object(objects, layout, symbols, debug_sections), "<linked>")

@@ -1,0 +1,207 @@
+"""Whether two objects mean the same thing by a name, and the first place where they do not.
+
+Typedefs, qualifiers and parameter names do not count. Numbers compare by size. A struct that is
+held by value compares member by member; behind a pointer its name is enough.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .._errors import LimitError, naming
+from .._object.maps import Map, MapParser
+from .._records import Kind, Record
+from .inputs import Input
+
+# Real declarations need a few thousand. Only made-up types can pair each with each.
+_MOST_STEPS = 1_000_000
+_LONGEST_PATH = 200
+_MAP_NUMBERS = (
+    *("map_type_name", "key_size", "value_size", "max_entries"),
+    *("map_flags", "numa_node", "pinning", "map_extra"),
+)
+_AGGREGATES = (Kind.STRUCT, Kind.UNION)
+
+
+class Typed(NamedTuple):
+    """A type of one object."""
+
+    owner: Input
+    id: int
+
+    def bare(self) -> Typed:
+        with naming(self.owner.name):
+            return Typed(self.owner, self.owner.object.btf._table.resolve(self.id))
+
+    @property
+    def record(self) -> Record:
+        return self.owner.records[self.id] if self.id else Record(Kind.VOID)
+
+    @property
+    def target(self) -> Typed:
+        return Typed(self.owner, self.record.size_or_type)
+
+    def __str__(self) -> str:
+        return f"`{self.owner.object.btf[self.id].declaration('')}`"
+
+
+class Difference(NamedTuple):
+    text: str
+    is_fatal: bool = True
+
+
+class _Pair(NamedTuple):
+    path: str
+    left: Typed
+    right: Typed
+    by_value: bool = True
+
+
+class _Mismatch(Exception):
+    """Ends a walk; its argument is the message."""
+
+
+class Comparer:
+    """Compares declarations, and remembers the pairs of types that it found to agree."""
+
+    def __init__(self) -> None:
+        self._seen: set[tuple[Typed, Typed, bool]] = set()
+        self._steps = 0
+
+    def compare(self, name: str, left: Typed, right: Typed, *, as_maps: bool) -> Difference | None:
+        """Compare two VARs or two FUNCs."""
+        pair, remark = _Pair(name, left.target, right.target), None
+        try:
+            if left.record.kind != right.record.kind:
+                raise _Mismatch("one is a function and the other a variable")
+            if as_maps:
+                maps = (_parse_map(name, side) for side in (pair.left, pair.right))
+                self._walk(_map_parts(pair, *maps))
+            else:
+                pair, remark = _without_outer_array(pair)
+                self._walk(iter([pair]))
+        except _Mismatch as mismatch:
+            return Difference(str(mismatch))
+        return remark
+
+    def _walk(self, pairs: Iterator[_Pair]) -> None:
+        """Depth first, so that the difference found is the first in the source."""
+        stack = [pairs]
+        while stack:
+            pair = next(stack[-1], None)
+            if pair is None:
+                stack.pop()
+                continue
+            self._steps += 1
+            if self._steps > _MOST_STEPS:
+                raise LimitError(
+                    f"{pair.right.owner.name}: the limit is {_MOST_STEPS} comparisons of types"
+                )
+            left, right = pair.left.bare(), pair.right.bare()
+            if (left, right, pair.by_value) not in self._seen:
+                self._seen.add((left, right, pair.by_value))
+                if len(pair.path) > _LONGEST_PATH:
+                    pair = pair._replace(path="..." + pair.path[-_LONGEST_PATH:])
+                stack.append(_parts(pair, left, right))
+
+
+def _contrast(pair: _Pair, subject: str, left: object, right: object) -> str:
+    return f"{subject} {left} in {pair.left.owner.name}, but {right} in {pair.right.owner.name}"
+
+
+def _require(pair: _Pair, subject: str, left: object, right: object) -> None:
+    if left != right:
+        raise _Mismatch(_contrast(pair, subject, left, right))
+
+
+def _without_outer_array(pair: _Pair) -> tuple[_Pair, Difference | None]:
+    """The length of a variable's own array moves no element, so a difference is only a warning."""
+    left, right = pair.left.bare().record, pair.right.bare().record
+    if not left.kind == right.kind == Kind.ARRAY:
+        return pair, None
+    lengths, remark = (left.fixed[2], right.fixed[2]), None
+    if all(lengths) and lengths[0] != lengths[1]:
+        remark = Difference(_contrast(pair, f"the length of {pair.path} is", *lengths), False)
+    return _inner(pair, f"{pair.path}[0]", left.fixed[0], right.fixed[0]), remark
+
+
+def _inner(pair: _Pair, path: str, left: int, right: int) -> _Pair:
+    return _Pair(path, Typed(pair.left.owner, left), Typed(pair.right.owner, right), pair.by_value)
+
+
+def _flavour(record: Record) -> tuple[Kind, str]:
+    """What C calls a type, as far as that matters."""
+    kind = record.kind
+    if kind == Kind.FWD:
+        kind = Kind.UNION if record.kind_flag else Kind.STRUCT
+    elif kind == Kind.ENUM64:
+        kind = Kind.ENUM
+    return kind, record.name if kind in (*_AGGREGATES, Kind.ENUM) else ""
+
+
+def _parts(pair: _Pair, left_type: Typed, right_type: Typed) -> Iterator[_Pair]:
+    """Check two bare types themselves, and yield what they hold."""
+    left, right, path = left_type.record, right_type.record, pair.path
+    if _flavour(left) != _flavour(right):
+        raise _Mismatch(_contrast(pair, f"{path} is", pair.left, pair.right))
+    kind, _ = _flavour(left)
+    if kind in (Kind.INT, Kind.FLOAT) or (kind == Kind.ENUM and left.items and right.items):
+        if left.size_or_type != right.size_or_type:
+            sized = (
+                f"{side} of size {record.size_or_type}"
+                for side, record in ((pair.left, left), (pair.right, right))
+            )
+            raise _Mismatch(_contrast(pair, f"{path} is", *sized))
+    elif kind == Kind.PTR:
+        yield _Pair(f"the target of {path}", left_type.target, right_type.target, by_value=False)
+    elif kind == Kind.ARRAY:
+        if left.fixed[2] and right.fixed[2]:
+            _require(pair, f"the length of {path} is", left.fixed[2], right.fixed[2])
+        yield _inner(pair, f"{path}[0]", left.fixed[0], right.fixed[0])
+    elif kind == Kind.FUNC_PROTO:
+        yield _inner(pair, f"the result of {path}", left.size_or_type, right.size_or_type)
+        for number, (a, b) in enumerate(zip(left.items, right.items, strict=False), 1):
+            name = f" ({a[0] or b[0]})" if a[0] or b[0] else ""
+            yield _inner(pair, f"parameter {number}{name} of {path}", a[1], b[1])
+        _require(pair, f"the number of parameters of {path} is", len(left.items), len(right.items))
+    elif kind in _AGGREGATES and pair.by_value and Kind.FWD not in (left.kind, right.kind):
+        yield from _members(pair, left, right)
+
+
+def _members(pair: _Pair, left: Record, right: Record) -> Iterator[_Pair]:
+    path = pair.path
+    for number, (a, b) in enumerate(zip(left.items, right.items, strict=False), 1):
+        _require(pair, f"member {number} of {path} is named", repr(a[0]), repr(b[0]))
+        member = f"{path}.{a[0] or '<anonymous>'}"
+        yield _inner(pair, member, a[1], b[1])
+        places = _bits(left, a[2]), _bits(right, b[2])
+        _require(pair, f"the bit offset of {member} is", places[0][1], places[1][1])
+        _require(pair, f"the bitfield width of {member} is", places[0][0], places[1][0])
+    _require(pair, f"the number of members of {path} is", len(left.items), len(right.items))
+    _require(pair, f"the size of {path} is", left.size_or_type, right.size_or_type)
+
+
+def _bits(aggregate: Record, word: int) -> tuple[int, int]:
+    """A member's bitfield width and bit offset."""
+    return divmod(word, 1 << 24) if aggregate.kind_flag else (0, word)
+
+
+def _parse_map(name: str, type: Typed) -> Map:
+    with naming(type.owner.name):
+        return MapParser(type.owner.object.btf, type.owner.name).parse(name, type.id)
+
+
+def _map_parts(pair: _Pair, left: Map, right: Map) -> Iterator[_Pair]:
+    """Compare two definitions; an extern map must repeat the whole of its own."""
+    for part, ids in (
+        ("key", (left._key_id, right._key_id)),
+        ("value", (left._value_id, right._value_id)),
+    ):
+        if all(ids):
+            yield _inner(pair, f"{left.name}.{part}", *ids)
+    for number in _MAP_NUMBERS:
+        setting = "type" if number == "map_type_name" else number
+        _require(pair, f"{left.name}.{setting} is", getattr(left, number), getattr(right, number))
+    if left.inner and right.inner:
+        yield from _map_parts(pair, left.inner, right.inner)

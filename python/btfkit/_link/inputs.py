@@ -1,0 +1,107 @@
+"""The objects to link: finding them, checking them, and pairing their symbols with their types."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+from .._errors import FormatError, NoBtfError, UsageError
+from .._merge import flatten
+from .._object import BpfObject
+from .._object import image as elf
+from .._records import EXTERN, STATIC, Kind, Record, read_records
+from .._sources.leaves import bpf_leaves
+
+if TYPE_CHECKING:
+    from .._sources import Source
+
+# clang 22 makes the symbols of this section global, with the same names in every object.
+JUMP_TABLES = ".jumptables"
+
+
+class Listing(NamedTuple):
+    """What a DATASEC says of one of its entries."""
+
+    section: str
+    offset: int
+    size: int
+
+
+class Input:
+    """One object. `declarations` has the VARs and FUNCs of each global name, the best first."""
+
+    def __init__(self, source: BpfObject) -> None:
+        self.object = source
+        self.name = source.name
+        self.image = source._image
+        if not self.image.is_relocatable:
+            raise self.error("it is not a relocatable object")
+        self.globals = [symbol for symbol in self.image.symbols[1:] if self.is_shared(symbol)]
+        if self.globals and not source.has_btf:
+            raise NoBtfError(
+                f"{self.name}: it has no .BTF section to describe {self.globals[0].name!r}; "
+                "compile it with -g"
+            )
+        self.records = read_records(source.btf) if source.has_btf else {}
+        self.listings = {
+            id: Listing(record.name, offset, size)
+            for record in self.records.values()
+            if record.kind == Kind.DATASEC
+            for id, offset, size in record.items
+        }
+        self.declarations = self._declarations()
+
+    def error(self, problem: str) -> FormatError:
+        return FormatError(f"{self.name}: {problem}")
+
+    def is_shared(self, symbol: elf.Symbol) -> bool:
+        """Whether other objects see the symbol."""
+        home = self.image.section_of(symbol)
+        return symbol.binding != elf.STB_LOCAL and not (home and home.name == JUMP_TABLES)
+
+    def _declarations(self) -> dict[str, list[int]]:
+        names = {symbol.name for symbol in self.globals}
+        private = {s.name for s in self.image.symbols if s.binding == elf.STB_LOCAL}
+        found: dict[str, list[int]] = {}
+        for id, record in self.records.items():
+            # gcc 12 marks every function static.
+            is_symbol = record.kind in (Kind.VAR, Kind.FUNC) and record.name in names
+            if is_symbol and (linkage(record) != STATIC or record.name not in private):
+                found.setdefault(record.name, []).append(id)
+        for ids in found.values():
+            shared = [id for id in ids if linkage(self.records[id]) != STATIC] or ids
+            shared.sort(
+                key=lambda id: (linkage(self.records[id]) == EXTERN, id not in self.listings)
+            )
+            ids[:] = shared
+        return found
+
+
+def linkage(record: Record) -> int:
+    return record.fixed[0] if record.kind == Kind.VAR else record.func_linkage
+
+
+def with_linkage(record: Record, value: int) -> Record:
+    if record.kind == Kind.VAR:
+        return record._replace(fixed=(value,))
+    return record._replace(func_linkage=value)
+
+
+def _objects_in(source: Source) -> Iterable[BpfObject]:
+    if isinstance(source, BpfObject):
+        return [source]
+    return (BpfObject(leaf.data, leaf.name) for leaf in bpf_leaves(source))
+
+
+def read_inputs(arguments: Iterable[Source | Iterable[Source]]) -> list[Input]:
+    inputs = [Input(each) for source in flatten(arguments) for each in _objects_in(source)]
+    if not inputs:
+        raise UsageError("there is no object to link")
+    first = inputs[0]
+    for other in inputs:
+        if other.image.byteorder != first.image.byteorder:
+            raise UsageError(
+                f"cannot link {first.name}, which is {first.image.byteorder}-endian, "
+                f"with {other.name}, which is {other.image.byteorder}-endian"
+            )
+    return inputs

@@ -1,0 +1,97 @@
+"""Carrying relocations into the output, and the offsets that hide in code and data.
+
+The loader applies them. Their addends are in place, so one that counts from the start of an input
+section must grow by that section's offset in the output.
+"""
+
+from __future__ import annotations
+
+from .._elf.wire import Relocation
+from .._object import image as elf
+from .._object.instructions import SLOT
+from .inputs import JUMP_TABLES, Input
+from .sections import Layout, Placement
+from .symbols import SymbolTable
+
+# For each type: where its addend is, how wide, and how many bytes one unit of it is.
+_ADDENDS = {
+    elf.R_BPF_64_64: (4, 4, 1),
+    elf.R_BPF_64_32: (4, 4, SLOT),
+    elf.R_BPF_64_ABS64: (0, 8, 1),
+    elf.R_BPF_64_ABS32: (0, 4, 1),
+    elf.R_BPF_64_NODYLD32: (0, 4, 1),
+}
+_JUMP_ENTRY = 8
+
+
+def relocate(owner: Input, layout: Layout, symbols: SymbolTable) -> None:
+    """Add one object's relocations to the output sections."""
+    jump_tables: dict[elf.Symbol, int] = {}
+    for number, placement in layout.placements[owner].items():
+        section = owner.image.sections[number]
+        for entry in () if placement.duplicate else owner.image.relocations(section):
+            if entry.type == elf.R_BPF_NONE:
+                continue
+            start, width, unit = _addend_field(owner, section, entry)
+            target, shift = _target(owner, entry.symbol, layout, symbols)
+            _add(owner, placement, entry.offset + start, width, shift // unit)
+            output = Relocation(placement.offset + entry.offset, entry.type, target)
+            placement.section.relocations.append(output)
+            home = owner.image.section_of(entry.symbol)
+            if home and home.name == JUMP_TABLES and section.is_code:
+                jump_tables[entry.symbol] = placement.offset
+    _move_jump_targets(owner, layout, jump_tables)
+
+
+def _addend_field(
+    owner: Input, section: elf.Section, entry: elf.Relocation
+) -> tuple[int, int, int]:
+    place = f"the relocation at byte {entry.offset} of {section.name!r}"
+    if entry.addend is not None:
+        raise owner.error(f"{place} is a RELA entry, which BPF loaders do not read")
+    if entry.type not in _ADDENDS:
+        raise owner.error(f"{place} has the unknown type {entry.type}")
+    start, width, _ = field = _ADDENDS[entry.type]
+    if entry.offset + start + width > len(section.data) or (start and entry.offset % SLOT):
+        raise owner.error(f"{place} is not on a whole instruction or value")
+    return field
+
+
+def _target(
+    owner: Input, symbol: elf.Symbol, layout: Layout, symbols: SymbolTable
+) -> tuple[int, int]:
+    """The output symbol that stands for an input's, and how many bytes the addend must grow."""
+    placement = layout.of_symbol(owner, symbol)
+    if placement and (placement.duplicate or symbol.type == elf.STT_SECTION):
+        return symbols.section_numbers[placement.section], placement.offset + symbol.value
+    if owner.is_shared(symbol) and symbol.name in symbols.global_numbers:
+        return symbols.global_numbers[symbol.name], 0
+    if (owner, symbol.number) in symbols.local_numbers:
+        return symbols.local_numbers[owner, symbol.number], 0
+    raise owner.error(f"a relocation names {symbol.name!r}, which is in no section that is linked")
+
+
+def _add(owner: Input, placement: Placement, offset: int, width: int, amount: int) -> None:
+    data, byteorder = placement.section.data, owner.image.byteorder
+    field = slice(placement.offset + offset, placement.offset + offset + width)
+    # A call's addend may be -1, so the sum wraps as the machine's would.
+    value = (int.from_bytes(data[field], byteorder) + amount) % (1 << 8 * width)
+    data[field] = value.to_bytes(width, byteorder)
+
+
+def _move_jump_targets(owner: Input, layout: Layout, tables: dict[elf.Symbol, int]) -> None:
+    """clang 22 fills a jump table with offsets into the code's section, and no relocations."""
+    section = owner.image.section(JUMP_TABLES)
+    placement = layout.of_name(owner, JUMP_TABLES)
+    if not (section and placement):
+        return
+    done = {entry.offset for entry in owner.image.relocations(section)}
+    for table, shift in tables.items():
+        if shift and not (table.size or done):
+            raise owner.error("a jump table has no size, so its entries cannot follow the code")
+        end = min(table.value + table.size, len(section.data))
+        for offset in range(table.value, end - _JUMP_ENTRY + 1, _JUMP_ENTRY):
+            if offset in done:
+                break
+            done.add(offset)
+            _add(owner, placement, offset, _JUMP_ENTRY, shift)

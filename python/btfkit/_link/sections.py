@@ -1,0 +1,139 @@
+"""The output's sections: those of one name, end to end."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .._elf.wire import SHT_GROUP, Relocation, align_up
+from .._errors import LimitError, UsageError
+from .._object import image as elf
+from .._object.instructions import SLOT
+from .inputs import Input
+
+# A loader reads these as one value, so they must agree and are kept once.
+_SINGLE = ("license", "version")
+_REBUILT = (".BTF", ".BTF.ext")
+_SHT_NOTE = 7
+_SHF_GROUP = 0x200
+_CONTENT = (elf.SHT_PROGBITS, elf.SHT_NOBITS, _SHT_NOTE)
+_MOST_SECTIONS = 32_000
+_LARGEST_SECTION = 0xFFFF_FFFF
+
+
+@dataclass(eq=False)
+class OutputSection:
+    """`number` is its index in the file; `model` is the first input section of this name."""
+
+    number: int
+    model: elf.Section
+    origin: Input
+    alignment: int = 1
+    size: int = 0
+    data: bytearray = field(default_factory=bytearray)
+    relocations: list[Relocation] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.model.name
+
+    @property
+    def flags(self) -> int:
+        return self.model.flags & ~_SHF_GROUP
+
+
+class Placement(NamedTuple):
+    """Where an input section went. A `duplicate` is a second copy of the licence or version."""
+
+    section: OutputSection
+    offset: int
+    duplicate: bool = False
+
+
+class Layout:
+    """All output sections, in order of first appearance."""
+
+    FIRST_NUMBER = 3
+    """After the null section, the names and the symbols."""
+
+    def __init__(self, inputs: list[Input]) -> None:
+        self.sections: dict[str, OutputSection] = {}
+        self.placements: dict[Input, dict[int, Placement]] = {}
+        self._bytes = 0
+        for each in inputs:
+            kept = (section for section in each.image.sections if _is_linked(each, section))
+            self.placements[each] = {s.number: self._append(each, s) for s in kept}
+
+    def of_symbol(self, owner: Input, symbol: elf.Symbol) -> Placement | None:
+        """Where a symbol's section went; None if it has none, or that section is left out."""
+        return self.placements[owner].get(symbol.section_index)
+
+    def of_name(self, owner: Input, name: str) -> Placement | None:
+        section = owner.image.section(name)
+        return self.placements[owner].get(section.number) if section else None
+
+    def _append(self, owner: Input, section: elf.Section) -> Placement:
+        output = self.sections.get(section.name)
+        if output is None:
+            if len(self.sections) == _MOST_SECTIONS:
+                raise LimitError(f"{owner.name}: the limit is {_MOST_SECTIONS} linked sections")
+            number = self.FIRST_NUMBER + len(self.sections)
+            output = self.sections[section.name] = OutputSection(number, section, owner)
+        elif section.name in _SINGLE:
+            if section.data != output.model.data:
+                raise _conflict(output, owner, _text(output.model), _text(section))
+            return Placement(output, 0, duplicate=True)
+        elif _nature(section) != _nature(output.model):
+            raise _conflict(output, owner, _nature(output.model), _nature(section))
+
+        output.alignment = max(output.alignment, section.alignment)
+        offset = align_up(output.size, output.alignment)
+        if section.type != elf.SHT_NOBITS:
+            self._bytes += offset + section.size - output.size
+        output.size = offset + section.size
+        if self._bytes > elf.MAX_OBJECT_BYTES or output.size > _LARGEST_SECTION:
+            raise LimitError(
+                f"{owner.name}: {section.name!r} takes the output past the limit of 256 MiB, "
+                "or of 4 GiB for a section of zeros"
+            )
+        if section.type != elf.SHT_NOBITS:
+            output.data += bytes(offset - len(output.data)) + section.data
+        return Placement(output, offset)
+
+
+def _is_linked(owner: Input, section: elf.Section) -> bool:
+    name = section.name
+    if name in _REBUILT or name.startswith((".debug_", ".zdebug_")):
+        return False
+    if section.type not in _CONTENT:
+        if section.flags & elf.SHF_ALLOC and section.type != SHT_GROUP:
+            raise owner.error(f"cannot link section {name!r}, of type {section.type:#x}")
+        return False
+    if section.flags & elf.SHF_COMPRESSED:
+        raise owner.error(f"cannot link section {name!r}, which is compressed")
+    if section.alignment & (section.alignment - 1):
+        raise owner.error(f"section {name!r} has alignment {section.alignment}, no power of two")
+    if section.is_code and section.size % SLOT:
+        raise owner.error(f"section {name!r} has {section.size} bytes, which cuts an instruction")
+    return bool(section.size) or name != ".text"
+
+
+def _nature(section: elf.Section) -> str:
+    """All that sections of one name must share."""
+    flags = section.flags & ~_SHF_GROUP
+    if section.is_code:
+        what = "code"
+    else:
+        access = "writable" if flags & elf.SHF_WRITE else "read-only"
+        what = f"{access} {'zeros' if section.type == elf.SHT_NOBITS else 'data'}"
+    return f"{what} (type {section.type}, flags {flags:#x}, entry size {section.entry_size})"
+
+
+def _text(section: elf.Section) -> str:
+    return repr(section.data[:80].removesuffix(b"\0"))[1:]
+
+
+def _conflict(output: OutputSection, owner: Input, first: str, second: str) -> UsageError:
+    return UsageError(
+        f"section {output.name!r} is {first} in {output.origin.name}, but {second} in {owner.name}"
+    )

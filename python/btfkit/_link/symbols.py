@@ -1,0 +1,181 @@
+"""Choosing a definition for each global name, and numbering the output's symbols."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .._elf.wire import Symbol
+from .._errors import UsageError, warn
+from .._object import image as elf
+from .._object.maps import MAPS_SECTION
+from .._records import EXTERN, Kind
+from .compatibility import Comparer, Typed
+from .inputs import Input, linkage
+from .sections import Layout, OutputSection
+
+# The compiler picks among these by a variable's initial value, so definitions may differ in them.
+_IMPLICIT_SECTION = re.compile(r"\.(bss|data|rodata)")
+
+
+class Occurrence(NamedTuple):
+    """One object's definition of a global name, or its reference to it."""
+
+    owner: Input
+    symbol: elf.Symbol
+
+    @property
+    def is_definition(self) -> bool:
+        return not self.symbol.is_undefined
+
+    @property
+    def is_strong(self) -> bool:
+        return self.is_definition and self.symbol.binding != elf.STB_WEAK
+
+    @property
+    def type_id(self) -> int:
+        """Its VAR or FUNC; 0 for a symbol from assembly."""
+        return self.owner.declarations.get(self.symbol.name, [0])[0]
+
+    @property
+    def is_function(self) -> bool | None:
+        if self.type_id:
+            return self.owner.records[self.type_id].kind == Kind.FUNC
+        return None if self.symbol.type == elf.STT_NOTYPE else self.symbol.type == elf.STT_FUNC
+
+    @property
+    def section(self) -> str | None:
+        """Where it is defined, or where its declaration says that it is."""
+        if home := self.owner.image.section_of(self.symbol):
+            return home.name
+        listing = self.owner.listings.get(self.type_id)
+        # gcc 12 lists any extern in .bss, as if it were a definition.
+        stated = listing and linkage(self.owner.records[self.type_id]) == EXTERN
+        return listing.section if listing and stated else None
+
+    def __str__(self) -> str:
+        verb = "defines" if self.is_definition else "declares"
+        what = self.owner.object.btf[self.type_id] if self.type_id else "it, with no type"
+        return f"{self.owner.name} {verb} {what}"
+
+
+@dataclass(eq=False)
+class Global:
+    """All occurrences of a name, in link order."""
+
+    name: str
+    occurrences: list[Occurrence] = field(default_factory=list)
+
+    def choose(self) -> Occurrence:
+        """The strong definition, or the first weak one, or the most telling declaration."""
+        strong = [each for each in self.occurrences if each.is_strong]
+        if len(strong) > 1:
+            raise self.conflict(
+                strong[0], strong[1], "it is defined twice; make one static or weak"
+            )
+        definitions = strong or [each for each in self.occurrences if each.is_definition]
+        if definitions:
+            return definitions[0]
+        return min(self.occurrences, key=lambda each: (not each.section, not each.type_id))
+
+    def conflict(self, first: Occurrence, second: Occurrence, problem: str) -> UsageError:
+        return UsageError(f"conflict over {self.name!r}: {problem}\n  {first}\n  {second}")
+
+
+class SymbolTable:
+    """The output's symbols: local ones first, as ELF wants."""
+
+    def __init__(self, inputs: list[Input], layout: Layout) -> None:
+        self._layout = layout
+        self.symbols = [Symbol()]
+        self.section_numbers: dict[OutputSection, int] = {}
+        self.local_numbers: dict[tuple[Input, int], int] = {}
+        self.globals: dict[str, Global] = {}
+        for section in layout.sections.values():
+            self.section_numbers[section] = len(self.symbols)
+            self.symbols.append(Symbol(type=elf.STT_SECTION, section=section.number))
+        for owner in inputs:
+            self._collect(owner)
+        self.winners = {name: each.choose() for name, each in self.globals.items()}
+
+        self.first_global = len(self.symbols)
+        self.global_numbers: dict[str, int] = {}
+        comparer = Comparer()
+        for name, each in self.globals.items():
+            _check_agreement(each, self.winners[name], comparer)
+            self.global_numbers[name] = len(self.symbols)
+            self.symbols.append(self._resolved(each))
+
+    def _collect(self, owner: Input) -> None:
+        for symbol in owner.image.symbols[1:]:
+            placement = self._layout.of_symbol(owner, symbol)
+            if symbol.section_index == elf.SHN_COMMON:
+                raise owner.error(f"{symbol.name!r} is a common symbol; compile with -fno-common")
+            if symbol.type == elf.STT_SECTION or (placement and placement.duplicate):
+                continue
+            if not (placement or symbol.is_undefined or symbol.section_index == elf.SHN_ABS):
+                continue
+            if owner.is_shared(symbol):
+                shared = self.globals.setdefault(symbol.name, Global(symbol.name))
+                shared.occurrences.append(Occurrence(owner, symbol))
+            elif not symbol.is_undefined:
+                self.local_numbers[owner, symbol.number] = len(self.symbols)
+                self.symbols.append(self._moved(owner, symbol)._replace(binding=elf.STB_LOCAL))
+
+    def _moved(self, owner: Input, symbol: elf.Symbol) -> Symbol:
+        kind = symbol.type, symbol.binding, symbol.visibility
+        if symbol.is_undefined:
+            return Symbol(symbol.name, 0, 0, elf.STT_NOTYPE, *kind[1:])
+        placement = self._layout.of_symbol(owner, symbol)
+        if placement is None:
+            return Symbol(symbol.name, symbol.value, symbol.size, *kind, special=elf.SHN_ABS)
+        home = owner.image.sections[symbol.section_index]
+        if symbol.value + symbol.size > home.size:
+            raise owner.error(
+                f"symbol {symbol.name!r} ends at byte {symbol.value + symbol.size} "
+                f"of {home.name!r}, which has {home.size}"
+            )
+        value = placement.offset + symbol.value
+        return Symbol(symbol.name, value, symbol.size, *kind, placement.section.number)
+
+    def _resolved(self, each: Global) -> Symbol:
+        """The winner's symbol. One global or hidden occurrence makes it global or hidden."""
+        symbols = [occurrence.symbol for occurrence in each.occurrences]
+        all_weak = all(symbol.binding == elf.STB_WEAK for symbol in symbols)
+        restricted = [symbol.visibility for symbol in symbols if symbol.visibility]
+        return self._moved(*self.winners[each.name])._replace(
+            binding=elf.STB_WEAK if all_weak else elf.STB_GLOBAL,
+            visibility=min(restricted, default=elf.STV_DEFAULT),
+        )
+
+
+def _check_agreement(shared: Global, winner: Occurrence, comparer: Comparer) -> None:
+    model = winner if winner.type_id else max(shared.occurrences, key=lambda o: bool(o.type_id))
+    for other in shared.occurrences:
+        if other is winner:
+            continue
+        if {winner.is_function, other.is_function} == {True, False}:
+            raise shared.conflict(winner, other, "one is a function and the other a variable")
+        if not _sections_agree(winner, other):
+            problem = f"it is in section {winner.section!r}, and in {other.section!r}"
+            raise shared.conflict(winner, other, problem)
+        if other.type_id and other is not model:
+            pair = (Typed(each.owner, each.type_id) for each in (model, other))
+            as_maps = winner.section == MAPS_SECTION
+            if difference := comparer.compare(shared.name, *pair, as_maps=as_maps):
+                if difference.is_fatal:
+                    raise shared.conflict(model, other, difference.text)
+                warn(difference.text)
+
+
+def _sections_agree(winner: Occurrence, other: Occurrence) -> bool:
+    if other.section in (None, winner.section) or winner.section is None:
+        return True
+    if not other.is_definition:
+        return False
+    implicit = (
+        _IMPLICIT_SECTION.fullmatch(section.removesuffix(f".{winner.symbol.name}"))
+        for section in (winner.section, other.section or "")
+    )
+    return bool(other.is_function) or all(implicit)

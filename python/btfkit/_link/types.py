@@ -1,0 +1,193 @@
+"""The output's `.BTF` and `.BTF.ext`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from typing import TypeVar
+
+from .._elf.datasecs import Entry, datasec, with_datasecs
+from .._elf.instructions import TYPE_ID_KINDS, set_type_id
+from .._errors import naming
+from .._ext import CoreRecord, Ext, FuncRecord, LineRecord, write_ext
+from .._merge import dedup_table
+from .._object import image as elf
+from .._records import EXTERN, GLOBAL, STATIC, Kind, Record, build_btf
+from .inputs import Input, Listing, linkage, with_linkage
+from .sections import Layout
+from .symbols import Global, Occurrence, SymbolTable
+
+_Placed = TypeVar("_Placed", FuncRecord, LineRecord, CoreRecord)
+
+
+def link_types(inputs: list[Input], layout: Layout, symbols: SymbolTable) -> dict[str, bytes]:
+    """The contents of both sections, by name. Type ids in the code are brought up to date."""
+    table = _Table(inputs, layout, symbols)
+    types, compact_id = table.finish()
+    if not types:
+        return {}
+    byteorder = inputs[0].image.byteorder
+    merged, final_ids = dedup_table(build_btf(types, byteorder=byteorder, pointer_size=8))
+
+    funcs: list[FuncRecord] = []
+    lines: list[LineRecord] = []
+    core: list[CoreRecord] = []
+    for owner in inputs:
+        with naming(owner.name):
+            ext = owner.object._ext.remap(table.joint_id(owner))
+            ext = ext.remap(lambda id: final_ids[compact_id(id)])
+            if ext.has_unknown_fields:
+                raise owner.error("its .BTF.ext has fields of a later format, which would be lost")
+            funcs += (_moved(owner, layout, record) for record in ext.funcs)
+            lines += (_moved(owner, layout, record) for record in ext.lines)
+            for record in (_moved(owner, layout, record) for record in ext.core):
+                core.append(record)
+                if record.kind in TYPE_ID_KINDS:
+                    set_type_id(layout.sections[record.section].data, record, byteorder)
+    if not (funcs or lines or core):
+        return {".BTF": merged.to_bytes()}
+    btf, records = write_ext(Ext(funcs, lines, core), merged)
+    return {".BTF": btf.to_bytes(), ".BTF.ext": records}
+
+
+def _moved(owner: Input, layout: Layout, record: _Placed) -> _Placed:
+    section, placement = owner.image.section(record.section), layout.of_name(owner, record.section)
+    if not (section and placement and record.byte_offset <= section.size):
+        raise owner.error(
+            f".BTF.ext describes byte {record.byte_offset} of {record.section!r}, "
+            "which the file does not have"
+        )
+    return record._replace(byte_offset=placement.offset + record.byte_offset)
+
+
+class _Table:
+    """All inputs' types in one numbering, with one VAR or FUNC for each global name."""
+
+    def __init__(self, inputs: list[Input], layout: Layout, symbols: SymbolTable) -> None:
+        self._layout = layout
+        self._symbols = symbols
+        self._records: dict[int, Record] = {}
+        self._shifts: dict[Input, int] = {}
+        self._dropped: set[int] = set()
+        self._overridden: set[int] = set()
+        self._folded: dict[int, int] = {}
+        self._entries: dict[str, list[Entry]] = {}
+        for owner in inputs:
+            self._append(owner)
+        self._uses = Counter(id for r in self._records.values() for id in r.references())
+        for shared in symbols.globals.values():
+            self._fold(shared, symbols.winners[shared.name])
+        for owner in inputs:
+            self._place_private(owner)
+
+    def joint_id(self, owner: Input) -> Callable[[int], int]:
+        shift = self._shifts[owner]
+        return lambda id: id and self._folded.get(id + shift, id + shift)
+
+    def finish(self) -> tuple[list[Record], Callable[[int], int]]:
+        for id, record in self._records.items():
+            if record.kind == Kind.DECL_TAG:
+                # A tag such as `arg:nonnull` promises something of one body only.
+                if record.size_or_type in self._overridden:
+                    self._dropped.add(id)
+                self._records[id] = record.remap(lambda id: self._folded.get(id, id))
+        sizes = {name: section.size for name, section in self._layout.sections.items()}
+        datasecs = [
+            datasec(name, sizes.get(name, 0), entries)
+            for name, entries in self._entries.items()
+            if entries
+        ]
+        return with_datasecs(self._records, self._dropped, datasecs)
+
+    def _append(self, owner: Input) -> None:
+        shift = self._shifts[owner] = len(self._records)
+        for id, record in owner.records.items():
+            self._records[id + shift] = record.remap(lambda id: id + shift)
+            if record.kind not in (Kind.DATASEC, Kind.DECL_TAG):
+                self._check_references(owner, id, record)
+        names = [placement.section.name for placement in self._layout.placements[owner].values()]
+        for name in names + [listing.section for listing in owner.listings.values()]:
+            self._entries.setdefault(name, [])
+
+    def _check_references(self, owner: Input, id: int, record: Record) -> None:
+        if record.kind == Kind.UNKNOWN:
+            raise owner.error(f"type [{id}] is of a kind that btfkit cannot link")
+        for target in filter(None, record.references()):
+            if owner.records[target].kind in (Kind.VAR, Kind.FUNC, Kind.DATASEC, Kind.DECL_TAG):
+                raise owner.error(f"type [{id}] refers to [{target}], which is no type")
+
+    def _fold(self, shared: Global, winner: Occurrence) -> None:
+        """Leave one record for a name, where its first was, with the winner's type and place."""
+        typed = [each for each in shared.occurrences if each.type_id]
+        if not typed:
+            return
+        model = winner if winner.type_id else typed[0]
+        kept = typed[0].type_id + self._shifts[typed[0].owner]
+        record = self._records[model.type_id + self._shifts[model.owner]]
+        if record.kind == Kind.FUNC and typed[0] is not model and winner.is_definition:
+            self._name_parameters(self._records[kept].size_or_type, record.size_or_type)
+        self._records[kept] = with_linkage(record, GLOBAL if winner.is_definition else EXTERN)
+        for each in typed:
+            for id in each.owner.declarations[shared.name]:
+                id += self._shifts[each.owner]
+                self._folded[id] = kept
+                if id != kept:
+                    self._dropped.add(id)
+                if each.is_definition and each is not winner:
+                    self._overridden.add(id)
+
+        listing = model.owner.listings.get(model.type_id)
+        symbol = self._symbols.symbols[self._symbols.global_numbers[shared.name]]
+        if winner.section is None:
+            return
+        if winner.is_definition and record.kind == Kind.VAR:
+            size = symbol.size or (listing.size if listing else 0)
+            self._entries[winner.section].append(Entry(kept, symbol.value, size))
+        elif not winner.is_definition and listing and winner.section not in self._layout.sections:
+            # Beside definitions, an extern's entry would claim bytes that belong to one of them.
+            self._entries[winner.section].append(Entry(kept, 0, listing.size))
+
+    def _name_parameters(self, declared: int, defined: int) -> None:
+        """Let the prototype that lost fold into the winner's, rather than linger unused."""
+        if self._uses[declared] == 1 and declared and defined:
+            old, new = self._records[declared], self._records[defined]
+            if old.kind == new.kind == Kind.FUNC_PROTO:
+                items = [(b[0], a[1]) for a, b in zip(old.items, new.items, strict=False)]
+                self._records[declared] = old._replace(items=items)
+
+    def _place_private(self, owner: Input) -> None:
+        """Place the static variables, and drop what describes no symbol of the output."""
+        places: dict[tuple[str, int], dict[int, elf.Symbol]] = {}
+        for symbol in owner.image.symbols:
+            if symbol.type in (elf.STT_OBJECT, elf.STT_NOTYPE) and not owner.is_shared(symbol):
+                places.setdefault((symbol.name, symbol.section_index), {})[symbol.value] = symbol
+        for own_id, record in owner.records.items():
+            id = own_id + self._shifts[owner]
+            if record.kind not in (Kind.VAR, Kind.FUNC) or id in self._folded:
+                continue
+            listing = owner.listings.get(own_id)
+            if linkage(record) == EXTERN:
+                self._dropped.add(id)
+            elif record.kind == Kind.VAR:
+                section = owner.image.section(listing.section) if listing else None
+                found = places.get((record.name, section.number), {}) if section else {}
+                if not (listing and self._place_static(owner, id, listing, found)):
+                    self._dropped.add(id)
+
+    def _place_static(
+        self, owner: Input, id: int, listing: Listing, symbols: dict[int, elf.Symbol]
+    ) -> bool:
+        record, placement = self._records[id], self._layout.of_name(owner, listing.section)
+        if not placement or placement.duplicate or not (symbols or linkage(record) == STATIC):
+            return False
+        offset, size = listing.offset, listing.size
+        # clang states a static's offset, and gcc does not. Namesakes come from an earlier link.
+        symbol = next(iter(symbols.values())) if len(symbols) == 1 else symbols.get(offset)
+        if symbol:
+            offset, size = symbol.value, symbol.size or size
+        section = owner.image.section(listing.section)
+        if (symbols and not symbol) or not section or offset + size > section.size:
+            raise owner.error(f"variable {record.name!r} is not where {listing.section!r} lists it")
+        self._records[id] = with_linkage(record, STATIC)
+        self._entries[listing.section].append(Entry(id, placement.offset + offset, size))
+        return True
