@@ -1,0 +1,10 @@
+from collections.abc import Callable, Sequence
+
+from .format import Table
+
+__all__ = ["print"]
+
+def print(
+    table: Table, format: str, roots: Sequence[int] | None, write: Callable[[bytes], object]
+) -> None:
+    """Call `write` with each piece of UTF-8 text: `raw`, `json` or `c`."""

@@ -1,0 +1,44 @@
+"""Print BTF: as bpftool's listing or JSON, as a C header such as vmlinux.h, or as assembly.
+
+examples:
+  btfkit dump prog.o
+  btfkit dump /sys/kernel/btf/vmlinux --format c -o vmlinux.h
+  btfkit dump xfs.ko -B vmlinux --format c --type 'struct xfs_inode'
+"""
+
+from __future__ import annotations
+
+import argparse
+import io
+import sys
+
+from .._dump import FORMATS, print_btf
+from .._output import write_output
+from . import common
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="any file that holds BTF")
+    common.add_base(parser)
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--format", choices=FORMATS, help="default: raw")
+    form.add_argument("--json", action="store_true", help="the same as --format json")
+    parser.add_argument(
+        "--type",
+        metavar="NAME",
+        action="append",
+        help="print only the types of this name, glob or id, and what they need; may be repeated",
+    )
+    common.add_output(parser, "write to this file, not to standard output")
+
+
+def run(args: argparse.Namespace) -> int:
+    source, base = common.source(args.file), common.base_of(args)
+    form = "json" if args.json else args.format or "raw"
+    if args.output in (None, "-"):
+        print_btf(source, form, args.type, base, sys.stdout.buffer.write)
+    else:
+        text = io.BytesIO()
+        print_btf(source, form, args.type, base, text.write)
+        write_output(args.output, text.getvalue())
+    return common.DONE

@@ -1,0 +1,248 @@
+//! One declaration, such as `const char *(*name)[4]`: a base type, then pointers, arrays and
+//! functions wrapped around the name from the inside out.
+
+use hashbrown::HashSet;
+
+use super::printer::{Context, Printer, keyword};
+use super::shape::{is_opaque, is_transparent};
+use super::{is_named, names, scalar};
+use crate::Result;
+use crate::format::{Kind, Type, TypeId};
+use crate::render::text::Put;
+
+#[derive(Clone, Copy, Default)]
+struct Qualifiers {
+    is_const: bool,
+    is_volatile: bool,
+    is_restrict: bool,
+}
+
+impl Qualifiers {
+    fn write(self, text: &mut Vec<u8>, is_object_pointer: bool) {
+        text.put(if self.is_const { "const " } else { "" });
+        text.put(if self.is_volatile { "volatile " } else { "" });
+        text.put(if self.is_restrict && is_object_pointer { "restrict " } else { "" });
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Layer<'a> {
+    Pointer(Type<'a>, Qualifiers),
+    Array(u32),
+    Function(Type<'a>),
+}
+
+/// A type taken apart. `layers` go from the name outwards to `base`.
+struct Parts<'a> {
+    layers: Vec<Layer<'a>>,
+    base: Type<'a>,
+    qualifiers: Qualifiers,
+    /// As deep as the base is.
+    context: Context,
+}
+
+impl<'a> Printer<'a> {
+    /// Writes the declaration of `name`, which may be empty, with no semicolon.
+    pub fn declaration(&mut self, id: TypeId, name: &[u8], context: Context) -> Result<()> {
+        let Parts { layers, base, qualifiers, context } = self.take_apart(id, context)?;
+        qualifiers.write(&mut self.text, false);
+        let defines_base = self.base_type(base, context)?;
+        self.text.push(b' ');
+        let follows_pointer = |at: usize| at > 0 && matches!(layers[at - 1], Layer::Pointer(..));
+        for (at, layer) in layers.iter().enumerate().rev() {
+            match *layer {
+                Layer::Pointer(pointer, qualifiers) => {
+                    // An attribute right after a `}` would belong to that definition.
+                    if !(context.in_comment || defines_base && at + 1 == layers.len()) {
+                        self.type_tags(pointer)?;
+                    }
+                    let is_object_pointer = !self.points_to_function(pointer);
+                    qualifiers.write(self.text.put("*"), is_object_pointer);
+                }
+                _ => _ = self.text.put(if follows_pointer(at) { "(" } else { "" }),
+            }
+        }
+        if name.is_empty() {
+            self.text.pop_if(|last| *last == b' ');
+        }
+        self.put_name(name);
+        for (at, layer) in layers.iter().enumerate() {
+            let close = if follows_pointer(at) { ")" } else { "" };
+            match *layer {
+                Layer::Pointer(..) => {}
+                Layer::Array(count) => _ = self.text.put(close).put("[").number(count).put("]"),
+                Layer::Function(prototype) => {
+                    self.text.put(close);
+                    self.parameters(prototype, context)?;
+                }
+            }
+        }
+        self.advance()
+    }
+
+    fn take_apart(&self, id: TypeId, mut context: Context) -> Result<Parts<'a>> {
+        let void = self.btf.get(0);
+        let keeps_pointers = context.has_real_pointers || !self.shapes.has_narrow_pointers;
+        let (mut ty, mut layers, mut qualifiers) =
+            (self.btf.get(id), Vec::new(), Qualifiers::default());
+        loop {
+            self.effort.step()?;
+            match ty.kind() {
+                Kind::Const => qualifiers.is_const = true,
+                Kind::Volatile => qualifiers.is_volatile = true,
+                Kind::Restrict => qualifiers.is_restrict = true,
+                _ => {}
+            }
+            let (layer, next) = match (ty.kind(), ty.array()) {
+                _ if is_transparent(ty) => {
+                    ty = ty.target();
+                    continue;
+                }
+                (Kind::Ptr, _) if keeps_pointers => {
+                    let pointee = if self.order.cut.contains(&ty.id) { void } else { ty.target() };
+                    (Layer::Pointer(ty, std::mem::take(&mut qualifiers)), pointee)
+                }
+                // The qualifiers of an array are those of its elements.
+                (_, Some(array)) if self.shapes.get(ty.id).size.is_some() => {
+                    (Layer::Array(array.count), self.btf.get(array.element))
+                }
+                (Kind::FuncProto, _) => {
+                    qualifiers = Qualifiers::default();
+                    let returned = self.shapes.resolve(ty.target().id).kind();
+                    let is_returnable = !matches!(returned, Kind::Array | Kind::FuncProto);
+                    (Layer::Function(ty), if is_returnable { ty.target() } else { void })
+                }
+                _ => {
+                    if self.shapes.resolve(ty.id).kind() == Kind::FuncProto {
+                        qualifiers = Qualifiers::default();
+                    }
+                    return Ok(Parts {
+                        layers,
+                        base: ty,
+                        qualifiers,
+                        context: context.nested(ty)?,
+                    });
+                }
+            };
+            layers.push(layer);
+            (context, ty) = (context.nested(ty)?, next);
+        }
+    }
+
+    /// Returns whether it wrote a definition in braces.
+    fn base_type(&mut self, ty: Type<'a>, context: Context) -> Result<bool> {
+        let has_body = ty.kind().is_composite() || ty.kind().is_enum();
+        match ty.kind() {
+            _ if is_opaque(ty) => {
+                self.text.put("struct { unsigned char bytes[").number(ty.size()).put("]; }");
+                return Ok(true);
+            }
+            Kind::Int | Kind::Float => _ = self.text.put(scalar::spelling(ty).unwrap_or_default()),
+            Kind::Ptr => {
+                let mut context = context;
+                (context.in_comment, context.has_real_pointers) = (true, true);
+                self.text.put("unsigned int /* ");
+                self.declaration(ty.id, b"", context)?;
+                self.text.put(" */");
+            }
+            kind if is_named(ty) && (has_body || matches!(kind, Kind::Typedef | Kind::Fwd)) => {
+                self.put_type_name(ty)?;
+            }
+            _ if !has_body => _ = self.text.put("void"),
+            _ if context.in_comment => _ = self.text.put(keyword(ty)).put("{...}"),
+            Kind::Struct | Kind::Union => {
+                self.text.put(keyword(ty));
+                self.record_body(ty, context)?;
+                return Ok(true);
+            }
+            _ if context.in_parameters || ty.is_declaration() => {
+                let integer = scalar::integer(scalar::enum_size(ty), ty.kind_flag());
+                self.text.put(integer.unwrap_or_default());
+            }
+            _ => {
+                self.enum_definition(ty, context)?;
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn parameters(&mut self, prototype: Type<'a>, mut context: Context) -> Result<()> {
+        context.in_parameters = true;
+        let is_variadic = prototype.params().next_back().is_some_and(|last| last.type_id == 0);
+        let fixed = prototype.vlen() - usize::from(is_variadic);
+        let mut seen = HashSet::new();
+        self.text.put(if fixed == 0 { "(void" } else { "(" });
+        for (index, param) in prototype.params().take(fixed).enumerate() {
+            self.text.put(if index == 0 { "" } else { ", " });
+            // A parameter's name would hide a typedef from the parameters after it.
+            let name = Some(self.read(param.name)?).filter(|&name| {
+                names::is_identifier(name) && !self.identifiers.knows(name) && seen.insert(name)
+            });
+            if self.is_void(param.type_id) {
+                // clang gives no type for what BTF cannot describe, such as a complex number.
+                self.text.put("long");
+                self.advance()?;
+            } else {
+                self.declaration(param.type_id, name.unwrap_or_default(), context)?;
+            }
+        }
+        self.text.put(if is_variadic && fixed > 0 { ", ...)" } else { ")" });
+        Ok(())
+    }
+
+    /// Whether the type prints as `void`, or as a typedef of it.
+    fn is_void(&self, id: TypeId) -> bool {
+        let resolved = self.shapes.resolve(id);
+        match resolved.kind() {
+            Kind::FuncProto => false,
+            Kind::Fwd => !is_named(resolved),
+            _ => self.shapes.get(id).size.is_none(),
+        }
+    }
+
+    /// The tags between a pointer and what it points to, which clang lists last first.
+    fn type_tags(&mut self, pointer: Type<'a>) -> Result<()> {
+        let (mut ty, mut tags) = (pointer.target(), Vec::new());
+        while is_transparent(ty) {
+            self.effort.step()?;
+            tags.extend((ty.kind() == Kind::TypeTag).then_some(ty));
+            ty = ty.target();
+        }
+        for tag in tags.into_iter().rev() {
+            let text = self.read(tag.name_offset())?;
+            if !tag.kind_flag() {
+                put_string(self.text.put("__attribute__((btf_type_tag("), text);
+                self.text.put("))) ");
+            } else if is_address_space(text) && !self.points_to_function(pointer) {
+                self.text.put("__attribute__((").extend_from_slice(text);
+                self.text.put(")) ");
+            }
+            self.advance()?;
+        }
+        Ok(())
+    }
+
+    fn points_to_function(&self, pointer: Type) -> bool {
+        self.shapes.resolve(pointer.target().id).kind() == Kind::FuncProto
+    }
+}
+
+/// The only raw attribute that is printed: another could change a layout, or be any code at all.
+fn is_address_space(text: &[u8]) -> bool {
+    let number = text.strip_prefix(b"address_space(").and_then(|rest| rest.strip_suffix(b")"));
+    number.is_some_and(|number| matches!(number, [b'0'..=b'9'] | [b'1'..=b'9', b'0'..=b'9']))
+}
+
+fn put_string(out: &mut Vec<u8>, text: &[u8]) {
+    out.push(b'"');
+    for &byte in text {
+        // `?` could start a trigraph.
+        if (b' '..=b'~').contains(&byte) && !b"\"\\?".contains(&byte) {
+            out.push(byte);
+        } else {
+            out.extend([b'\\', b'0' + (byte >> 6), b'0' + (byte >> 3 & 7), b'0' + (byte & 7)]);
+        }
+    }
+    out.push(b'"');
+}

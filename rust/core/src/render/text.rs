@@ -1,0 +1,149 @@
+//! The pieces that every format is made of: numbers, escaped strings and bounded output.
+
+use super::Sink;
+use crate::format::Btf;
+use crate::{Control, Error, Result};
+
+/// Types can share one long name, or nest one anonymous type over and over, so the input's size
+/// does not bound the output's. A kernel's listing has 15 MB.
+pub const MAX_OUTPUT: usize = 256 << 20;
+/// A larger table may be listed at this many times its size; a kernel's JSON takes four.
+const MAX_GROWTH: usize = 16;
+const PIECE: usize = 64 << 10;
+
+/// Appending to text, without `fmt`, which takes most of a listing's time.
+pub trait Put {
+    fn put(&mut self, text: &str) -> &mut Self;
+    fn number(&mut self, value: impl Into<i128>) -> &mut Self;
+}
+
+impl Put for Vec<u8> {
+    #[inline]
+    fn put(&mut self, text: &str) -> &mut Self {
+        self.extend_from_slice(text.as_bytes());
+        self
+    }
+
+    /// The magnitude must fit in 64 bits, as that of every number in BTF does.
+    #[inline]
+    fn number(&mut self, value: impl Into<i128>) -> &mut Self {
+        let value = value.into();
+        if value < 0 {
+            self.push(b'-');
+        }
+        let (mut digits, mut start, mut rest) = ([0; 20], 20, value.unsigned_abs() as u64);
+        loop {
+            start -= 1;
+            digits[start] = b'0' + (rest % 10) as u8;
+            rest /= 10;
+            if rest == 0 {
+                self.extend_from_slice(&digits[start..]);
+                return self;
+            }
+        }
+    }
+}
+
+/// Appends a string for a terminal: control codes, and bytes that are not UTF-8, become `\xNN`.
+pub fn put_printable(out: &mut Vec<u8>, text: &[u8]) {
+    if text.iter().all(|byte| (b' '..=b'~').contains(byte)) {
+        return out.extend_from_slice(text);
+    }
+    let escape = |out: &mut Vec<u8>, bytes: &[u8]| {
+        bytes.iter().for_each(|&byte| put_hex(out.put("\\x"), byte));
+    };
+    for chunk in text.utf8_chunks() {
+        for character in chunk.valid().chars() {
+            let mut buffer = [0; 4];
+            let bytes = character.encode_utf8(&mut buffer).as_bytes();
+            if character.is_control() { escape(out, bytes) } else { out.extend_from_slice(bytes) }
+        }
+        escape(out, chunk.invalid());
+    }
+}
+
+/// Appends the inside of a JSON string. A byte that is not UTF-8 is read as Latin-1.
+pub fn put_json(out: &mut Vec<u8>, text: &[u8]) {
+    if text.iter().all(|byte| (b' '..=b'~').contains(byte) && !b"\"\\".contains(byte)) {
+        return out.extend_from_slice(text);
+    }
+    for chunk in text.utf8_chunks() {
+        for character in chunk.valid().chars() {
+            match character {
+                '"' => _ = out.put("\\\""),
+                '\\' => _ = out.put("\\\\"),
+                '\t' => _ = out.put("\\t"),
+                '\n' => _ = out.put("\\n"),
+                '\r' => _ = out.put("\\r"),
+                '\x0C' => _ = out.put("\\f"),
+                '\x08' => _ = out.put("\\b"),
+                _ if character.is_control() => put_hex(out.put("\\u00"), character as u8),
+                _ => _ = out.put(character.encode_utf8(&mut [0; 4])),
+            }
+        }
+        chunk.invalid().iter().for_each(|&byte| put_hex(out.put("\\u00"), byte));
+    }
+}
+
+fn put_hex(out: &mut Vec<u8>, byte: u8) {
+    out.extend([byte >> 4, byte & 0xF].map(|digit| b"0123456789abcdef"[usize::from(digit)]));
+}
+
+/// Text that goes to its sink piece by piece, so that a long listing needs no memory.
+pub struct Output<'a, 's> {
+    pub text: Vec<u8>,
+    room: usize,
+    control: &'a Control<'a>,
+    sink: Sink<'s>,
+}
+
+impl<'a, 's> Output<'a, 's> {
+    pub fn new(btf: &Btf, control: &'a Control<'a>, sink: Sink<'s>) -> Self {
+        let input: usize = btf.chain().map(Btf::byte_len).sum();
+        let room = MAX_OUTPUT.max(input.saturating_mul(MAX_GROWTH));
+        Self { text: Vec::with_capacity(2 * PIECE), room, control, sink }
+    }
+
+    #[inline]
+    pub fn flush_if_full(&mut self) -> Result<()> {
+        if self.text.len() >= PIECE { self.flush() } else { Ok(()) }
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.control.check()?;
+        self.room = self.room.checked_sub(self.text.len()).ok_or_else(|| {
+            Error::limit(format!(
+                "the listing passes its limit: {} MiB, or {MAX_GROWTH} times the input",
+                MAX_OUTPUT >> 20
+            ))
+        })?;
+        (self.sink)(&self.text)?;
+        self.text.clear();
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn written(write: impl Fn(&mut Vec<u8>)) -> String {
+        let mut out = Vec::new();
+        write(&mut out);
+        String::from_utf8(out).unwrap()
+    }
+
+    #[test]
+    fn numbers_cover_both_ranges_of_64_bits() {
+        for value in [0, -1, 10, i128::from(i64::MIN), i128::from(u64::MAX)] {
+            assert_eq!(written(|out| _ = out.number(value)), value.to_string());
+        }
+    }
+
+    #[test]
+    fn strings_stay_text() {
+        let text = b"a\"\\\n\x1b\xc2\x9b\xc3\xa9\xe9";
+        assert_eq!(written(|out| put_printable(out, text)), r#"a"\\x0a\x1b\xc2\x9bé\xe9"#);
+        assert_eq!(written(|out| put_json(out, text)), r#"a\"\\\n\u001b\u009bé\u00e9"#);
+    }
+}
