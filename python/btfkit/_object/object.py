@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Literal
 from .._btf import Btf
 from .._errors import NoBtfError, NotFoundError, naming
 from .._ext import CoreRecord, Ext, FuncRecord, LineRecord, parse_ext
-from .._load import load
+from .._native.sources import open_bytes
 from .._output import write_output
-from .._sources import read_source, source_name
+from .._sources.leaves import bpf_leaves, only_leaf
 from .by_name import ByName, hint
 from .image import ElfImage, Section
 from .maps import LEGACY_MAPS_SECTION, MAPS_SECTION, Map, read_legacy_maps, read_maps
@@ -34,7 +34,8 @@ def load_object(source: Source) -> BpfObject:
     """Read a BPF object: a plain one, or the only one in an executable or another container."""
     if isinstance(source, BpfObject):
         return source
-    return BpfObject(read_source(source), source_name(source))
+    leaf = only_leaf(source, bpf_leaves)
+    return BpfObject(leaf.data, leaf.name)
 
 
 class BpfObject:
@@ -46,7 +47,7 @@ class BpfObject:
         self._btf: Btf | None = None
         if (section := self._image.section(".BTF")) and section.data:
             with naming(name):
-                self._btf = load(_NamedBytes(data, name))
+                self._btf = Btf(open_bytes(data, None), None, name)
 
     @property
     def name(self) -> str:
@@ -109,10 +110,16 @@ class BpfObject:
         """The function records of `.BTF.ext`, in the file's order."""
         return self._ext.funcs
 
-    @property
+    @cached_property
     def line_records(self) -> Sequence[LineRecord]:
-        """The line records of `.BTF.ext`, in the file's order."""
-        return self._ext.lines
+        """The line records of `.BTF.ext`, in the file's order. Latin-1 source text is decoded."""
+        texts = {text: _source_text(text) for text in {record.text for record in self._ext.lines}}
+        return tuple(
+            record
+            if texts[record.text] == record.text
+            else record._replace(text=texts[record.text])
+            for record in self._ext.lines
+        )
 
     @property
     def core_records(self) -> Sequence[CoreRecord]:
@@ -178,7 +185,7 @@ class BpfObject:
     def _lines(self) -> dict[str, tuple[list[int], list[LineRecord]]]:
         """For each section, offsets in rising order and the first record at each."""
         lines: dict[str, tuple[list[int], list[LineRecord]]] = {}
-        for record in sorted(self._ext.lines, key=lambda record: record.byte_offset):
+        for record in sorted(self.line_records, key=lambda record: record.byte_offset):
             offsets, records = lines.setdefault(record.section, ([], []))
             if offsets[-1:] != [record.byte_offset]:
                 offsets.append(record.byte_offset)
@@ -225,12 +232,10 @@ class BpfObject:
         )
 
 
-class _NamedBytes:
-    """A source that messages call by the object's name."""
-
-    def __init__(self, data: bytes, name: str) -> None:
-        self._data = data
-        self._name = name
-
-    def to_bytes(self) -> bytes:
-        return self._data
+def _source_text(stored: str) -> str:
+    """Compilers store a line's bytes as they are: in any encoding, with a BOM or a CR."""
+    data = stored.encode(errors="surrogateescape").removeprefix(b"\xef\xbb\xbf").removesuffix(b"\r")
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data.decode("latin-1")

@@ -1,0 +1,50 @@
+"""Disassemble a BPF object, with its source lines, ELF relocations and CO-RE records.
+
+The text is that of `llvm-objdump -Sdr --no-show-raw-insn` on the object without its DWARF.
+
+examples:
+  btfkit disasm prog.o --annotate --function on_exec
+  btfkit disasm prog.o --target /sys/kernel/btf/vmlinux
+"""
+
+from __future__ import annotations
+
+import argparse
+
+from .._disasm import disasm
+from . import common
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("object", metavar="OBJ", help="a BPF object, or a file that holds one")
+    parser.add_argument(
+        "--annotate",
+        action="store_true",
+        help="add files and lines, prototypes, and the names of helpers, maps and variables",
+    )
+    parser.add_argument(
+        "--function", metavar="NAME", action="append", help="only this function; may be repeated"
+    )
+    parser.add_argument(
+        "--target", metavar="BTF", help="a kernel's BTF: show each CO-RE record's value there"
+    )
+    parser.add_argument(
+        "--module",
+        metavar="FILE",
+        action="append",
+        default=[],
+        help="a module of the target; may be repeated",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    text = disasm(
+        common.source(args.object),
+        functions=args.function,
+        annotate=args.annotate,
+        target=None if args.target is None else common.source(args.target),
+        modules=common.sources(args.module),
+        colour=common.use_colour(),
+    )
+    common.write_coloured(text)
+    return common.DONE
