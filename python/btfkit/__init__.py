@@ -23,7 +23,8 @@ _EXPORTS = {
     "_merge": "MergedBtf merge",
     "_object": "BpfObject ByName Extern GlobalVariable Map ObjectFunction load_object",
     "_records": "Kind",
-    "_relocate": "compat minimize relocate",
+    "_relocate": "CompatReport Finding KernelReport RelocatedRecord RelocationReport compat minimize "
+    "minimize_all relocate",
     "_show": "show",
     "_types": "Array Composite Const Datasec DatasecEntry DeclTag Enum Enum64 Enumerator Float "
     "Func FuncProto Fwd Int Member MemberPath Parameter Pointer Qualifier Restrict Step Struct "

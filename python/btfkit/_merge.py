@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from ._btf import Btf
 from ._errors import Error, MissingBaseError, NoBtfError, UsageError, naming, prefixed, warn
-from ._load import load
+from ._load import load, load_leaf
 from ._native import merge as native
 from ._sources import source_name, source_path
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Callable, Iterable, Sequence
     from typing import Any
 
     from ._native.format import Table
@@ -146,8 +146,8 @@ class _Gathering:
         self._names.update(files)
         left = []
         for order, error in self._merger.add_files(list(files.items()), self._jobs):
-            # A container shows as a file with no BTF, and a module in sysfs finds its base.
-            if error is None or isinstance(error, NoBtfError | MissingBaseError):
+            # A module in sysfs can still find its base.
+            if error is None or isinstance(error, MissingBaseError):
                 left.append(order)
             else:
                 self._fail(order, prefixed(error, files[order]))
@@ -163,38 +163,42 @@ class _Gathering:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _add(self, order: int, source: Source) -> None:
+    def _add(self, first_order: int, source: Source) -> None:
         if isinstance(source, Btf):
-            self._names[order] = source._name
-            self._add_one(order, source)
+            self._add_one(first_order, source._name, lambda: load(source, self._base))
             return
+
+        from functools import partial
 
         from ._sources.leaves import btf_leaves
 
+        orders, name = (
+            iter(range(first_order, first_order + (1 << _MEMBER_BITS))),
+            source_name(source),
+        )
+
+        def leave_out(error: Error) -> None:
+            self._names[order := next(orders)] = name
+            self._fail(order, error)
+
         files = {}
         try:
-            for leaf in btf_leaves(source):
-                self._names[order] = leaf.name
+            for leaf in btf_leaves(source, leave_out if self._keep_going else None):
                 if leaf.path:
-                    files[order] = leaf.path
+                    files[next(orders)] = leaf.path
                 else:
-                    self._add_one(order, leaf.data)
-                order += 1
+                    self._add_one(next(orders), leaf.name, partial(load_leaf, leaf, self._base))
         except Error as error:
-            if error in self._errors.values():
-                raise
-            self._names[order] = source_name(source)
-            self._fail(order, error)
+            leave_out(error)
         for order in self._add_files(files):
-            self._add_one(order, files[order])
+            self._add_one(order, files[order], partial(load, files[order], self._base))
 
-    def _add_one(self, order: int, source: Source) -> None:
-        name = self._names[order]
+    def _add_one(self, order: int, name: str, read: Callable[[], Btf]) -> None:
+        self._names[order] = name
         try:
             with naming(name):
-                self._merger.add_table(order, load(source, self._base)._table)
+                self._merger.add_table(order, read()._table)
         except Error as error:
-            error.args = (str(error).replace(f"{name}: <bytes>: ", f"{name}: ", 1),)
             self._fail(order, error)
 
     def _fail(self, order: int, error: Error) -> None:

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::input::{Flattened, Whole};
+use super::input::{Flattened, Input, Whole};
 use super::lists::Lists;
+use super::matching;
 use super::shape::{Hash, Hashes, Role};
 use crate::Result;
 use crate::format::{Btf, TypeId};
@@ -13,7 +14,7 @@ use crate::format::{Btf, TypeId};
 /// The serial number of the base, as an input.
 pub(super) const SERIAL: u64 = 0;
 
-/// A set of the base's types of one shape: bit n is the nth. Copies past the 64th are never reused.
+/// A set of the base's types of one shape: bit n is the nth. Any past the 64th are never reused.
 pub(super) type Candidates = u64;
 
 /// The base's types of one shape. 0 is the empty group.
@@ -24,10 +25,12 @@ pub struct Digest(Arc<Inner>);
 
 struct Inner {
     btf: Arc<Btf>,
-    hashes: Hashes,
+    hashes: Arc<Hashes>,
+    /// For each type, the first one that no walk can tell from it. Only those are reused.
+    originals: Vec<TypeId>,
     group_of_shape: HashMap<Hash, Group>,
     groups: Lists<TypeId>,
-    /// For each type, its group and its bit in it.
+    /// For each type, its original's group and bit.
     places: Vec<(Group, Candidates)>,
     definitions: HashMap<Hash, Vec<TypeId>>,
 }
@@ -35,31 +38,65 @@ struct Inner {
 impl Digest {
     pub fn new(btf: Arc<Btf>) -> Result<Self> {
         btf.require_known_kinds()?;
+        Ok(match btf.base() {
+            None => Self::of(&btf, &Whole(&btf)),
+            Some(_) => Self::of(&btf, &Flattened::new(&btf, None)),
+        })
+    }
+
+    fn of(btf: &Arc<Btf>, input: &impl Input) -> Self {
         let mut hashes = Hashes::default();
-        match btf.base() {
-            None => hashes.compute(&Whole(&btf), SERIAL, None),
-            Some(_) => hashes.compute(&Flattened::new(&btf, None), SERIAL, None),
+        hashes.compute(input, SERIAL, None);
+        let digest = Self::indexed(btf.clone(), Arc::new(hashes), (0..btf.end_id()).collect());
+        match matching::originals(input, &digest) {
+            originals if originals == digest.0.originals => digest,
+            originals => Self::indexed(btf.clone(), digest.0.hashes.clone(), originals),
         }
-        let mut group_of_shape = HashMap::with_capacity(hashes.shape.len());
+    }
+
+    fn indexed(btf: Arc<Btf>, hashes: Arc<Hashes>, originals: Vec<TypeId>) -> Self {
+        let mut group_of_shape = HashMap::with_capacity(originals.len());
         let mut definitions = HashMap::<_, Vec<_>>::new();
         let (mut places, mut sizes) = (vec![(0, 0)], vec![0u32]);
-        for id in 1..hashes.shape.len() {
+        for (id, &original) in originals.iter().enumerate().skip(1) {
+            if original as usize != id {
+                places.push(places[original as usize]);
+                continue;
+            }
             let group = *group_of_shape.entry(hashes.shape[id]).or_insert_with(|| {
                 sizes.push(0);
                 sizes.len() as Group - 1
             });
-            let bit = Candidates::checked_shl(1, sizes[group as usize]).unwrap_or(0);
-            places.push((group, bit));
+            places.push((group, Candidates::checked_shl(1, sizes[group as usize]).unwrap_or(0)));
             sizes[group as usize] += 1;
             if hashes.role[id] == Role::Definition {
-                definitions.entry(hashes.reference[id]).or_default().push(id as TypeId);
+                definitions.entry(hashes.reference[id]).or_default().push(original);
             }
         }
         let groups = Lists::grouped(sizes.len(), |emit| {
-            let reusable = (0..).zip(&places).filter(|(_, (_, bit))| *bit != 0);
-            reusable.for_each(|(id, &(group, _))| emit(group, id));
+            for (id, &(group, bit)) in (0..).zip(&places) {
+                if bit != 0 && originals[id as usize] == id {
+                    emit(group, id);
+                }
+            }
         });
-        Ok(Self(Arc::new(Inner { btf, hashes, group_of_shape, groups, places, definitions })))
+        Self(Arc::new(Inner {
+            btf,
+            hashes,
+            originals,
+            group_of_shape,
+            groups,
+            places,
+            definitions,
+        }))
+    }
+
+    pub(super) fn original(&self, id: TypeId) -> TypeId {
+        self.0.originals[id as usize]
+    }
+
+    pub(super) fn children(&self, id: TypeId) -> impl Iterator<Item = TypeId> {
+        self.0.btf.get(id).references().map(|child| self.original(child))
     }
 
     pub fn btf(&self) -> &Arc<Btf> {
@@ -112,7 +149,7 @@ impl Digest {
     ) -> Candidates {
         let (mut kept, mut rest) = (candidates, candidates);
         while rest != 0 {
-            let theirs = self.0.btf.get(self.first(group, rest)).references();
+            let theirs = self.children(self.first(group, rest));
             // Types of one shape have void in the same places.
             if !children.clone().zip(theirs).all(|(own, theirs)| theirs == 0 || fits(own, theirs)) {
                 kept ^= 1 << rest.trailing_zeros();

@@ -28,8 +28,7 @@ struct Matcher<'a, I> {
 }
 
 pub(super) fn pin(input: &impl Input, hashes: &mut Hashes, base: &Digest) {
-    let groups = hashes.shape.iter().map(|&shape| base.group(shape)).collect();
-    let matcher = Matcher { input, hashes, base, groups };
+    let matcher = Matcher::new(input, hashes, base);
     let mut pins = matcher.matched_definitions();
     pins.extend(matcher.declarations_below(&pins));
     for (id, origin) in pins {
@@ -46,7 +45,30 @@ pub(super) fn pin(input: &impl Input, hashes: &mut Hashes, base: &Digest) {
     }
 }
 
-impl<I: Input> Matcher<'_, I> {
+/// For each type of the base, whose records `input` gives, the first that is exactly like it.
+pub(super) fn originals(input: &impl Input, base: &Digest) -> Vec<TypeId> {
+    let matcher = Matcher::new(input, base.hashes(), base);
+    let alike = matcher.narrow(matcher.by_shape(), Leeway { own: false, base: false });
+    let first = |(id, (group, alike))| if alike == 0 { id } else { base.first(group, alike) };
+    (0..).zip(matcher.groups.into_iter().zip(alike)).map(first).collect()
+}
+
+impl<'a, I: Input> Matcher<'a, I> {
+    fn new(input: &'a I, hashes: &'a Hashes, base: &'a Digest) -> Self {
+        Self {
+            input,
+            hashes,
+            base,
+            groups: hashes.shape.iter().map(|&shape| base.group(shape)).collect(),
+        }
+    }
+
+    fn by_shape(&self) -> Vec<Candidates> {
+        let candidates =
+            |(&group, &role)| if role == Role::Pinned { 0 } else { self.base.everyone(group) };
+        self.groups.iter().zip(&self.hashes.role).map(candidates).collect()
+    }
+
     fn ids(&self) -> std::ops::Range<TypeId> {
         1..self.groups.len() as TypeId
     }
@@ -56,14 +78,7 @@ impl<I: Input> Matcher<'_, I> {
     }
 
     fn matched_definitions(&self) -> Vec<(TypeId, TypeId)> {
-        let candidates = |id| match self.role(id) {
-            Role::Pinned => 0,
-            _ => self.base.everyone(self.groups[id as usize]),
-        };
-        let loose = self.narrow(
-            (0..self.ids().end).map(candidates).collect(),
-            Leeway { own: true, base: true },
-        );
+        let loose = self.narrow(self.by_shape(), Leeway { own: true, base: true });
         let mut stricter = None;
         let mut pins = Vec::new();
         for id in self.ids().filter(|&id| self.role(id) == Role::Definition) {
@@ -129,7 +144,7 @@ impl<I: Input> Matcher<'_, I> {
         let mut seen = vec![0; self.groups.len()];
         let (mut stack, mut found) = (pins.to_vec(), Vec::new());
         while let Some((id, origin)) = stack.pop() {
-            let theirs = self.base.btf().get(origin).references();
+            let theirs = self.base.children(origin);
             for (own, theirs) in children(record(self.input, id)).zip(theirs) {
                 match self.role(own) {
                     Role::Declaration if !self.base.is_declaration(theirs) => {

@@ -143,7 +143,7 @@ impl Hashes {
         for (id, &origin) in (part.own as u32 + 1..).zip(part.imported) {
             if Info(record(input, id)[1]).kind() == Kind::Void {
                 self.visit[id as usize] = Visit::Done;
-                self.pin_to(id, origin, base);
+                self.pin_to(id, base.original(origin), base);
             } else if let Some(tags) = base.hashes().variant_tags.get(&origin) {
                 self.variant_tags.entry(id).or_default().extend(tags);
             }

@@ -29,12 +29,16 @@ pub struct BtfSections<'a> {
 pub fn btf_sections<'a>(data: impl ReadRef<'a>) -> Result<BtfSections<'a>> {
     let is_64 = data.read_bytes_at(4, 1) == Ok(&[2]);
     let found = if is_64 { find::<FileHeader64<_>>(data) } else { find::<FileHeader32<_>>(data) };
-    found.map_err(|error| Error::format(format!("the ELF file is cut short or damaged: {error}")))
+    let damaged = |why| Error::format(format!("the ELF file is cut short or damaged: {why}"));
+    found
+        .map_err(|error| damaged(error.to_string()))?
+        .ok_or_else(|| damaged("its BTF sections are larger than the file".into()))
 }
 
+/// `None` if the sections overlap so much that reading them could take any amount of memory.
 fn find<'a, Elf: FileHeader<Endian = Endianness>>(
     data: impl ReadRef<'a>,
-) -> object::Result<BtfSections<'a>> {
+) -> object::Result<Option<BtfSections<'a>>> {
     let header = Elf::parse(data)?;
     let endian = header.endian()?;
     let is_64 = header.is_type_64();
@@ -42,17 +46,23 @@ fn find<'a, Elf: FileHeader<Endian = Endianness>>(
     let mut found =
         BtfSections { btf: Vec::new(), distilled_base: None, pointer_size, is_64, endian };
     let table = header.sections(endian, data)?;
+    let mut room = data.len().unwrap_or(0);
     for section in table.iter() {
-        let content = || {
-            let compressed = section.compression(endian, data)?.is_some();
-            section.data(endian, data).map(|bytes| Content { bytes, compressed })
+        let name = table.section_name(endian, section)?;
+        let Some((_, size)) =
+            section.file_range(endian).filter(|_| matches!(name, b".BTF" | b".BTF.base"))
+        else {
+            continue;
         };
-        match table.section_name(endian, section)? {
-            b".BTF" => found.btf.push(content()?),
-            b".BTF.base" => found.distilled_base = Some(content()?),
-            _ => {}
+        let Some(rest) = room.checked_sub(size) else { return Ok(None) };
+        room = rest;
+        let compressed = section.compression(endian, data)?.is_some();
+        let content = Content { bytes: section.data(endian, data)?, compressed };
+        match name {
+            b".BTF" => found.btf.push(content),
+            _ => found.distilled_base = Some(content),
         }
     }
     found.btf.retain(|content| !content.bytes.is_empty());
-    Ok(found)
+    Ok(Some(found))
 }
