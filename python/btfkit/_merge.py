@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ._btf import Btf
 from ._errors import Error, MissingBaseError, NoBtfError, UsageError, naming, prefixed, warn
-from ._load import load, load_leaf
+from ._load import has_distilled_base, load, load_leaf
 from ._native import merge as native
 from ._sources import source_name, source_path
 
@@ -165,7 +165,9 @@ class _Gathering:
 
     def _add(self, first_order: int, source: Source) -> None:
         if isinstance(source, Btf):
-            self._add_one(first_order, source._name, lambda: load(source, self._base))
+            # A table knows its base, unless that is only a distilled one.
+            base = self._base if has_distilled_base(source) else None
+            self._add_one(first_order, source._name, lambda: load(source, base))
             return
 
         from functools import partial

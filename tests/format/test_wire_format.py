@@ -92,7 +92,10 @@ def test_a_chain_of_bases_adds_up_ids_and_strings():
     bottom = btfkit.load(blob(INT))
     middle = btfkit.load(blob([5, 8 << 24, 1], b"mid\0"), bottom)
     top = btfkit.load(blob([9, 8 << 24, 2, 1, 8 << 24, 3], b"top\0"), middle)
-    assert [(ty.id, ty.name, ty.type.name) for ty in top] == [(3, "top", "mid"), (4, "int", "top")]
+    assert [(ty.id, ty.name, ty.target.name) for ty in top] == [
+        (3, "top", "mid"),
+        (4, "int", "top"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -130,7 +133,7 @@ def test_ext_is_written_as_clang_wrote_it():
 
 
 def test_ext_moves_to_a_merged_table():
-    for path in shipped_objects()[::6]:
+    for path in list(shipped_objects().values())[::6]:
         btf, merged = btfkit.load(path), btfkit.merge(path)
         ext = parse_ext(section(path, ".BTF.ext"), btf).remap(merged.id_maps[0].__getitem__)
         sibling, data = write_ext(ext, merged)
@@ -161,5 +164,8 @@ def test_ext_with_longer_records_is_read_but_not_shortened():
 
 def test_bpftool_reads_a_converted_table(tmp_path):
     (tmp_path / "big").write_bytes(btfkit.load(compile_c(EVERY_KIND)).to_bytes("big"))
-    dumps = [run("bpftool", "btf", "dump", "file", path).stdout for path in (tmp_path / "big", compile_c(EVERY_KIND))]
+    dumps = [
+        run("bpftool", "btf", "dump", "file", path).stdout
+        for path in (tmp_path / "big", compile_c(EVERY_KIND))
+    ]
     assert dumps[0] == dumps[1]

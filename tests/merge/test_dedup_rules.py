@@ -26,7 +26,7 @@ def count(btf, name, kind=Kind.STRUCT):
 
 def pointee(btf, variable, member=None):
     ty = btf.variable(variable).type
-    return (ty.member(member).type if member else ty).type
+    return (ty.member(member).type if member else ty).target
 
 
 @pytest.mark.parametrize("order", itertools.permutations(range(3)), ids=str)

@@ -124,9 +124,12 @@ def test_the_output_keeps_its_mode_and_its_links(tmp_path, out):
 
 
 @pytest.fixture(scope="module")
-def modules():
+def modules(tmp_path_factory):
     """Real modules as standalone tables, few enough to be made quickly."""
-    return kernels.merge_sample()
+    folder, debug = tmp_path_factory.mktemp("modules"), kernels.debug_modules()
+    for name in {*list(debug)[::100], "ip_vs"}:
+        run("pahole", "--btf_gen_floats", f"--btf_encode_detached={folder / name}.btf", debug[name])
+    return sorted(folder.iterdir())
 
 
 def test_real_modules_against_libbpf(modules, out, tmp_path):
