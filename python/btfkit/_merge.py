@@ -166,7 +166,8 @@ class _Gathering:
     def _add(self, first_order: int, source: Source) -> None:
         if isinstance(source, Btf):
             # A table knows its base, unless that is only a distilled one.
-            base = self._base if has_distilled_base(source) else None
+            is_loose = has_distilled_base(source) and not _stands_on(self._base, source.base)
+            base = self._base if is_loose else None
             self._add_one(first_order, source._name, lambda: load(source, base))
             return
 
@@ -227,6 +228,12 @@ class _Gathering:
         merged._types_in = sum(types for _, types, _, _ in added)
         merged._bytes_in = sum(size for _, _, size, _ in added)
         return merged
+
+
+def _stands_on(table: Btf | None, base: Btf | None) -> bool:
+    while table and base and not table._table.is_same(base._table):
+        table = table.base
+    return table is not None
 
 
 def _folded(table: Table) -> Table:
