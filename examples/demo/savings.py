@@ -22,6 +22,5 @@ before = [sum(column) for column in zip(*sizes, strict=True)]
 after = size_of(merged)
 show("together", *before)
 show(merged, *after)
-print(
-    f"saved {1 - after[0] / before[0]:.0%} of the types, {1 - after[1] / before[1]:.0%} of the bytes"
-)
+types, size = (1 - new / old for new, old in zip(after, before, strict=True))
+print(f"saved {types:.0%} of the types and {size:.0%} of the bytes")

@@ -28,9 +28,8 @@ def _run(command, *, status=0, text=True, env=None, timeout=300, **options):
     options.setdefault("stderr", subprocess.PIPE)
     done = subprocess.run(command, env={**os.environ, **(env or {})}, timeout=timeout, **options)
     if status is not None and done.returncode != status:
-        raise AssertionError(
-            f"`{' '.join(command[:20])}` exited with {done.returncode}, not {status}:\n{done.stderr}"
-        )
+        shown = " ".join(command[:20])
+        raise AssertionError(f"`{shown}` gave {done.returncode}, not {status}:\n{done.stderr}")
     return done
 
 
