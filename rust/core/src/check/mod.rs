@@ -1,1 +1,63 @@
-//! The kernel's rules, and the rewrites that satisfy them.
+//! The kernel's rules for BTF, and the rewrites that satisfy them.
+//!
+//! The kernel stops at the first fault. These passes apply the same rules in the same order, but
+//! note each fault and go on, skipping only what the fault makes impossible to judge.
+
+mod container;
+mod fields;
+mod findings;
+mod members;
+mod names;
+mod records;
+mod resolve;
+mod rules;
+mod sanitize;
+mod table;
+mod tags;
+mod version;
+
+pub use findings::{Finding, Findings};
+pub use rules::Rule;
+pub use sanitize::{Change, MemberMove, Sanitized, Scope, sanitize};
+pub use version::Version;
+
+use crate::format::Btf;
+use crate::{Control, Result};
+
+/// The kernel that judges. It has 64-bit pointers, and the byte order of the BTF.
+#[derive(Clone, Copy)]
+pub struct Kernel<'a> {
+    pub version: Version,
+    /// Its own types, which decide whether a kptr's target is one of them.
+    pub types: Option<&'a Btf>,
+}
+
+/// Judges `bytes` as `BPF_BTF_LOAD` does or, with a `base`, as the module loader does.
+///
+/// It fails only if `control` stops it.
+pub fn check(
+    bytes: &[u8],
+    base: Option<&Btf>,
+    kernel: Kernel,
+    control: &Control,
+) -> Result<Findings> {
+    let mut findings = Findings::default();
+    let no_types = table::no_types()?;
+    let Some(sections) = container::check(bytes, base.is_some(), kernel.version, &mut findings)
+    else {
+        return Ok(findings);
+    };
+    let table = table::Table::read(&sections, base, &no_types, kernel.version, &mut findings);
+    control.check()?;
+    records::check(&table, &mut findings);
+    control.check()?;
+    // A module comes from the kernel's own build, so its references are not followed.
+    let resolved = base.is_none().then(|| resolve::check(&table, &mut findings));
+    control.check()?;
+    tags::check(&table, resolved.as_ref(), &mut findings);
+    if let Some(resolved) = &resolved {
+        fields::check(&table, resolved, kernel.types, &mut findings);
+    }
+    findings.faults.sort_by_key(|finding| finding.type_id);
+    Ok(findings)
+}

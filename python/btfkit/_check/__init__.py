@@ -1,0 +1,7 @@
+"""Whether a kernel will take some BTF, and rewriting it so that it does."""
+
+from .judge import check
+from .reports import Change, CheckReport, Finding, SanitizeReport
+from .rewrite import sanitize
+
+__all__ = ["Change", "CheckReport", "Finding", "SanitizeReport", "check", "sanitize"]

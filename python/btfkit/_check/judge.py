@@ -1,0 +1,124 @@
+"""`check`: a kernel's verdict on raw BTF, a module or a BPF object."""
+
+from __future__ import annotations
+
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from .._btf import Btf
+from .._errors import FormatError, naming
+from .._load import load
+from .._native import check as native
+from .._native.format import parse
+from .reports import CheckReport, Finding, counted
+from .subject import Subject, open_subject
+from .version import DEFAULT, DISTILLED_BASES, NEWEST, Version, parse_version
+
+if TYPE_CHECKING:
+    from .._elf.image import ElfImage
+    from .._sources import Source
+
+_MAX_FINDINGS = 100_000
+# What libbpf mends at load, and so is no fault of an object as it stands.
+_MENDED_AT_LOAD = {"section-size", "variable-place", "linkage", "too-new", "nameless-parameter"}
+
+
+def check(
+    source: Source,
+    kernel: str = DEFAULT,
+    *,
+    base: Source | None = None,
+    target: Source | None = None,
+) -> CheckReport:
+    """List every reason why Linux `kernel` would refuse the BTF of `source`.
+
+    Raw BTF is judged as `BPF_BTF_LOAD` judges it; with a `base`, as a module; a BPF object after
+    libbpf's fix-ups. `target` is the kernel's own BTF, which matters only to kptrs.
+    """
+    version = parse_version(kernel)
+    return judge(open_subject(source, base), version, None if target is None else load(target))
+
+
+def judge(subject: Subject, version: Version, target: Btf | None) -> CheckReport:
+    verdict = _Verdict(version, target)
+    with naming(subject.name):
+        if subject.image and subject.image.is_bpf:
+            verdict.add_object(subject.blob, subject.image)
+        else:
+            verdict.add_blob(subject.blob, subject.distilled_base or subject.base)
+            verdict.add_fit_to_base(subject)
+    if version > NEWEST:
+        verdict.notes.append(f"the newest rules that btfkit knows are those of Linux {NEWEST}")
+    findings, excess = verdict.findings[:_MAX_FINDINGS], verdict.findings[_MAX_FINDINGS:]
+    omitted, notes = verdict.omitted + len(excess), tuple(dict.fromkeys(verdict.notes))
+    return CheckReport(subject.name, str(version), tuple(findings), omitted, notes)
+
+
+class _Verdict:
+    def __init__(self, version: Version, target: Btf | None) -> None:
+        self.version = version
+        self.target = target._table if target else None
+        self.findings: list[Finding] = []
+        self.omitted = 0
+        self.notes: list[str] = []
+
+    def add(self, rule: str, message: str, remedy: str) -> None:
+        self.findings.append(Finding(None, "", rule, message, remedy))
+
+    def add_blob(self, blob: bytes, base: Btf | None = None) -> None:
+        found, omitted, notes = native.judge(blob, base and base._table, self.version, self.target)
+        self.findings += map(Finding._make, found)
+        self.omitted += omitted
+        self.notes += notes
+
+    def add_fit_to_base(self, subject: Subject) -> None:
+        if subject.distilled_base and self.version < DISTILLED_BASES:
+            message = f"a distilled base, in .BTF.base, needs Linux {DISTILLED_BASES}"
+            self.add("module", message, "build the module's BTF on the kernel's own")
+        if self.findings or not subject.base:
+            return
+        try:
+            subject.load()
+        except FormatError as error:
+            reason = str(error).removeprefix(f"{subject.name}: ")
+            if subject.distilled_base:
+                self.add("module", reason, "build the module against this kernel's headers")
+            else:
+                self.notes.append(f"the kernel does not notice, but would misread it: {reason}")
+
+    def add_object(self, blob: bytes, image: ElfImage) -> None:
+        from .ext import check_ext
+        from .fixups import fixed_up
+
+        self.add_blob(blob)
+        try:
+            btf = Btf(parse(blob, None, 8))
+        except FormatError as error:
+            self.findings = [f for f in self.findings if f.rule not in _MENDED_AT_LOAD]
+            if not self.findings:
+                self.add("header", f"libbpf cannot read it: {error}", "mend its producer")
+            return
+
+        # Rebuilding the table hides these faults. libbpf removes a layout section by itself.
+        has_layout = blob[4:8] == (32).to_bytes(4, btf.byteorder) and blob[2:4] == b"\1\0"
+        self.findings = [
+            finding
+            for finding in self.findings
+            if finding.type_id is None or finding.rule == "empty-name"
+            if not (has_layout and finding.rule == "header")
+        ]
+        self.omitted = 0
+        fixed, refusals = fixed_up(btf, image)
+        self.findings += refusals
+        table, changes = native.downgrade(fixed._table, self.version)
+        if changes:
+            self.notes.append(
+                f"libbpf makes {counted(changes, 'change')} to types that are too new for this "
+                "kernel; another loader may not"
+            )
+        self.add_blob(table.to_bytes(btf.byteorder))
+        self.findings = sorted(dict.fromkeys(self.findings), key=lambda found: found.type_id or 0)
+        if (section := image.section(".BTF.ext")) and section.file_size:
+            found = check_ext(image.contents(section), btf, image)
+            self.findings += islice(found, _MAX_FINDINGS)
+            self.omitted += sum(1 for _ in found)

@@ -1,0 +1,42 @@
+"""List every reason why a kernel would refuse the BTF: the type, the rule and the remedy.
+
+Raw BTF is judged as BPF_BTF_LOAD judges it, and a BPF object after libbpf's fix-ups.
+The exit status is 1 if there is a reason.
+"""
+
+from __future__ import annotations
+
+import argparse
+
+from .._check import check
+from .._check.version import DEFAULT
+from . import common
+
+
+def add_kernel(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--kernel",
+        metavar="VERSION",
+        default=DEFAULT,
+        help=f"4.18 or later, as 6.12, v6.12.3 or 6.1.0-13-amd64 (default: {DEFAULT})",
+    )
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="raw BTF, a BPF object or a module")
+    add_kernel(parser)
+    common.add_base(parser, "judge FILE as a module of this kernel")
+    parser.add_argument(
+        "--target", metavar="BTF", help="the kernel's own BTF, to judge what kptrs point to"
+    )
+    common.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    target = None if args.target is None else common.source(args.target)
+    report = check(common.source(args.file), args.kernel, base=common.base_of(args), target=target)
+    if args.json:
+        common.write_json(report.to_dict())
+    elif not (report.ok and args.quiet):
+        common.write_text(f"{report}\n")
+    return common.DONE if report.ok else common.FINDINGS

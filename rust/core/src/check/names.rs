@@ -1,0 +1,55 @@
+//! Which kinds need a name, and which names the kernel takes.
+
+use super::Version;
+use crate::format::Kind;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Naming {
+    Forbidden,
+    Optional,
+    Required,
+    /// Any text, but not none.
+    Text,
+    Unchecked,
+}
+
+impl Naming {
+    pub fn of(kind: Kind) -> Self {
+        use Kind::*;
+        match kind {
+            Ptr | Array | Volatile | Const | Restrict | FuncProto => Self::Forbidden,
+            Struct | Union | Enum | Enum64 => Self::Optional,
+            Fwd | Typedef | Func | Var | Datasec => Self::Required,
+            DeclTag | TypeTag => Self::Text,
+            Void | Int | Float | Unknown => Self::Unchecked,
+        }
+    }
+}
+
+/// The kernel's character classes are those of Latin-1.
+fn is_letter(byte: u8) -> bool {
+    byte.is_ascii_alphabetic() || byte >= 0xC0 && !matches!(byte, 0xD7 | 0xF7)
+}
+
+fn is_printable(byte: u8) -> bool {
+    matches!(byte, b' '..=b'~' | 0xA0..)
+}
+
+/// Why `version` refuses `name` on a type of `kind`, or on one of its items.
+pub(super) fn objection(name: &[u8], kind: Kind, version: Version) -> Option<String> {
+    let any_printable = version >= Version::RUST
+        || kind == Kind::Datasec && version >= Version::PRINTABLE_SECTION_NAMES;
+    let dots = matches!(kind, Kind::Var | Kind::Datasec) || version.allows_dots_in_any_name();
+    let allowed = |byte: u8| match any_printable {
+        true => is_printable(byte),
+        false => is_letter(byte) || byte.is_ascii_digit() || byte == b'_' || dots && byte == b'.',
+    };
+    if name.len() > version.max_name_len() {
+        return Some(format!("is longer than {} bytes", version.max_name_len()));
+    }
+    if name.first()?.is_ascii_digit() && !any_printable {
+        return Some("starts with a digit".into());
+    }
+    let refused = name.iter().find(|&&byte| !allowed(byte))?;
+    Some(format!("holds the character '{}'", refused.escape_ascii()))
+}

@@ -1,0 +1,266 @@
+//! The rules that one record can break by itself.
+
+use std::fmt::{Arguments, Display};
+
+use super::names::{Naming, objection};
+use super::rules::*;
+use super::table::{MAX_TYPE_ID, Table};
+use super::{Findings, Rule, Version};
+use crate::format::{Int, Kind, StrOffset, Type};
+
+pub(super) const FLOAT_SIZES: [u32; 5] = [2, 4, 8, 12, 16];
+pub(super) const RESERVED_INT_BITS: u32 = 0xF000_0000;
+
+pub(super) fn check(table: &Table, findings: &mut Findings) {
+    for ty in table.own_types() {
+        Record { table, ty, findings }.check();
+    }
+}
+
+struct Record<'a> {
+    table: &'a Table<'a>,
+    ty: Type<'a>,
+    findings: &'a mut Findings,
+}
+
+impl Record<'_> {
+    fn fault(&mut self, rule: &'static Rule, message: Arguments) {
+        self.table.report(self.findings, self.ty, rule, message);
+    }
+
+    fn require(&mut self, needed: Version, what: impl Display) {
+        if self.table.version < needed {
+            self.fault(TOO_NEW, format_args!("{what} needs {needed}"));
+        }
+    }
+
+    fn check(&mut self) {
+        let (ty, kind) = (self.ty, self.ty.kind());
+        self.name("it", ty.name_offset(), Naming::of(kind));
+        if kind == Kind::Unknown {
+            return;
+        }
+        self.require(Version::first_with(kind), format_args!("the kind {}", kind.name()));
+        self.unused_fields();
+        if self.table.is_module {
+            self.unfollowed_references();
+        }
+        match kind {
+            Kind::Struct | Kind::Union => self.members(),
+            Kind::Enum | Kind::Enum64 => self.enumerators(),
+            Kind::Datasec => self.placements(),
+            Kind::Float if !FLOAT_SIZES.contains(&ty.size()) => {
+                self.fault(SIZE, format_args!("its size is {}, not 2, 4, 8, 12 or 16", ty.size()));
+            }
+            // In a module, nothing looks at parameters.
+            Kind::FuncProto if !self.table.is_module => self.parameters(),
+            _ => {}
+        }
+        if let Some(int) = ty.int() {
+            self.int(int);
+        }
+        match ty.linkage() {
+            Some(1) if kind == Kind::Func => {
+                self.require(Version::GLOBAL_FUNC, "a global function")
+            }
+            Some(2) => self.fault(LINKAGE, format_args!("it is extern, not static or global")),
+            Some(number @ 3..) => {
+                self.fault(LINKAGE, format_args!("its linkage is {number}, not 0 or 1"))
+            }
+            _ => {}
+        }
+        if let Some(index @ ..-1) = ty.tag_index() {
+            self.fault(TAG_INDEX, format_args!("its index is {index}"));
+        }
+    }
+
+    fn name(&mut self, owner: impl Display, offset: StrOffset, naming: Naming) {
+        let Some(name) = self.table.string(offset) else {
+            return self.fault(
+                NAME_OFFSET,
+                format_args!("{owner} has a name at {offset}, past the strings"),
+            );
+        };
+        match naming {
+            Naming::Required if offset == 0 => {
+                self.fault(MISSING_NAME, format_args!("{owner} has no name"))
+            }
+            Naming::Text if name.is_empty() => {
+                self.fault(MISSING_NAME, format_args!("{owner} has no text"))
+            }
+            Naming::Forbidden | Naming::Optional | Naming::Required
+                if offset != 0 && name.is_empty() =>
+            {
+                self.fault(
+                    EMPTY_NAME,
+                    format_args!("{owner} has an empty name at offset {offset}"),
+                );
+            }
+            Naming::Forbidden if offset != 0 => {
+                self.fault(UNEXPECTED_NAME, format_args!("a type of this kind must have no name"));
+            }
+            Naming::Required | Naming::Optional if offset != 0 => {
+                if let Some(reason) = objection(name, self.ty.kind(), self.table.version) {
+                    self.fault(INVALID_NAME, format_args!("{owner} has a name that {reason}"));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn unused_fields(&mut self) {
+        let (ty, kind) = (self.ty, self.ty.kind());
+        match Version::first_with_flag_on(kind).filter(|_| ty.kind_flag()) {
+            Some(_) if !self.table.version.knows(kind) => {}
+            Some(needed) => self.require(needed, flag_meaning(kind)),
+            None if ty.kind_flag() => self.fault(RESERVED, format_args!("its kind flag is set")),
+            None => {}
+        }
+        if ty.vlen() != 0 && kind.layout().item == 0 && kind != Kind::Func {
+            self.fault(RESERVED, format_args!("its vlen is {}", ty.vlen()));
+        }
+        if ty.size() != 0 && matches!(kind, Kind::Array | Kind::Fwd) {
+            self.fault(RESERVED, format_args!("its size field is {}", ty.size()));
+        }
+    }
+
+    /// All that is asked of a module's ids. Elsewhere, following them finds these faults too.
+    fn unfollowed_references(&mut self) {
+        let kind = self.ty.kind();
+        if matches!(kind, Kind::Func | Kind::FuncProto | Kind::DeclTag) {
+            return;
+        }
+        let needs_size =
+            kind.is_composite() || matches!(kind, Kind::Array | Kind::Var | Kind::Datasec);
+        for id in self.ty.references() {
+            if id > MAX_TYPE_ID {
+                self.fault(
+                    MISSING_TYPE,
+                    format_args!("it refers to [{id}], past the highest possible id"),
+                );
+            } else if id == 0 && needs_size {
+                self.fault(NO_SIZE, format_args!("it refers to void, which has no size"));
+            }
+        }
+    }
+
+    fn int(&mut self, int: Int) {
+        let (end, size) = (int.bits + int.bit_offset, self.ty.size());
+        if self.ty.words[3] & RESERVED_INT_BITS != 0 {
+            self.fault(RESERVED, format_args!("its encoding word sets reserved bits"));
+        }
+        if end > 128 {
+            self.fault(INT_WIDTH, format_args!("it ends at bit {end}; the limit is 128"));
+        } else if end.div_ceil(8) > size {
+            self.fault(INT_WIDTH, format_args!("it ends at bit {end}, past its {size} bytes"));
+        } else if end > 64 {
+            self.require(Version::INT_128, "an integer of more than 64 bits");
+        }
+        if !matches!(int.encoding, 0 | Int::SIGNED | Int::CHAR | Int::BOOL) {
+            self.fault(
+                INT_ENCODING,
+                format_args!("its encoding is {}, not 0, 1, 2 or 4", int.encoding),
+            );
+        }
+    }
+
+    fn members(&mut self) {
+        let (size, mut previous) = (self.ty.size(), 0);
+        for (index, member) in self.ty.members().enumerate() {
+            let (it, offset) = (self.table.item("member", index, member.name), member.bit_offset);
+            self.name(&it, member.name, Naming::Optional);
+            if self.ty.kind() == Kind::Union {
+                if offset != 0 {
+                    self.fault(UNION_OFFSET, format_args!("{it} is at bit {offset}, not 0"));
+                }
+            } else if offset < previous {
+                self.fault(
+                    MEMBER_ORDER,
+                    format_args!("{it} is at bit {offset}, after one at {previous}"),
+                );
+            }
+            if offset.div_ceil(8) > size {
+                self.fault(
+                    MEMBER_BOUNDS,
+                    format_args!("{it} starts at bit {offset}, past {size} bytes"),
+                );
+            }
+            previous = offset;
+        }
+    }
+
+    fn enumerators(&mut self) {
+        match self.ty.size() {
+            4 => {}
+            size @ (1 | 2 | 8) => {
+                self.require(Version::ANY_ENUM_SIZE, format_args!("an enum of size {size}"))
+            }
+            size => self.fault(SIZE, format_args!("its size is {size}, not 1, 2, 4 or 8")),
+        }
+        for (index, value) in self.ty.enumerators().enumerate() {
+            self.name(
+                self.table.item("enumerator", index, value.name),
+                value.name,
+                Naming::Required,
+            );
+        }
+    }
+
+    fn parameters(&mut self) {
+        for (index, param) in self.ty.params().enumerate() {
+            let it = self.table.item("parameter", index, param.name);
+            if param.type_id == 0 && index + 1 == self.ty.vlen() && param.name != 0 {
+                self.fault(
+                    UNEXPECTED_NAME,
+                    format_args!("{it} stands for `...`, which must have no name"),
+                );
+            } else {
+                self.name(it, param.name, Naming::Optional);
+            }
+        }
+    }
+
+    fn placements(&mut self) {
+        let size = self.ty.size();
+        if size == 0 {
+            // Its offsets are not final either, so nothing more is worth saying.
+            return self.fault(SECTION_SIZE, format_args!("its size is 0"));
+        }
+        let (mut previous_end, mut total, mut misplaced) = (0, 0, false);
+        for (index, entry) in self.ty.placements().enumerate() {
+            // An end past 4 GiB wraps in the kernel too; the total is its second line of defence.
+            let (start, end) = (entry.offset, entry.offset.wrapping_add(entry.size));
+            let reason = if entry.size == 0 {
+                Some("is empty")
+            } else if start >= size || entry.size > size || end > size {
+                Some("does not fit in the section")
+            } else {
+                (start < previous_end).then_some("starts before the end of the one before it")
+            };
+            if let Some(reason) = reason {
+                let name = self.table.get_or_void(entry.type_id).name_offset();
+                let (it, bytes) = (self.table.item("variable", index, name), entry.size);
+                self.fault(
+                    VARIABLE_PLACE,
+                    format_args!("{it}, {bytes} bytes at {start}, {reason}"),
+                );
+                misplaced = true;
+            }
+            previous_end = if end > size { previous_end } else { end };
+            total += u64::from(entry.size);
+        }
+        if total > u64::from(size) && !misplaced {
+            self.fault(VARIABLE_PLACE, format_args!("its variables take {total} bytes of {size}"));
+        }
+    }
+}
+
+pub(super) fn flag_meaning(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Struct | Kind::Union => "the compact form of bitfields",
+        Kind::Fwd => "the mark of a union",
+        Kind::Enum | Kind::Enum64 => "the mark of a signed enum",
+        Kind::DeclTag | Kind::TypeTag => "the mark of a raw attribute",
+        _ => "the kind flag",
+    }
+}

@@ -1,0 +1,82 @@
+//! New names for those that a kernel refuses: C identifiers, and as distinct as the old ones.
+
+use hashbrown::{HashMap, HashSet};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::check::Version;
+use crate::format::{Btf, string_slots};
+use crate::{Error, Result};
+
+/// Offsets may point into one long string, so names can add up to far more than the file.
+const MAX_NAME_BYTES: usize = 1 << 30;
+const SUFFIX_LEN: usize = "_12345678".len();
+
+pub(super) struct Renamer<'a> {
+    max_len: usize,
+    old: HashSet<&'a [u8]>,
+    new: HashSet<Vec<u8>>,
+    chosen: HashMap<Vec<u8>, Vec<u8>>,
+}
+
+impl<'a> Renamer<'a> {
+    pub fn new(btf: &'a Btf, version: Version) -> Result<Self> {
+        let (mut old, mut total) = (HashSet::new(), 0);
+        for ty in btf.all_types() {
+            for name in string_slots(ty.info()).map(|slot| btf.string(ty.words[slot])) {
+                total += name.len();
+                if total > MAX_NAME_BYTES {
+                    return Err(Error::limit("the limit is 1 GiB of names"));
+                }
+                old.insert(name);
+            }
+        }
+        // The kernel's buffers also hold the final NUL.
+        Ok(Self {
+            max_len: version.max_name_len() - 1,
+            old,
+            new: HashSet::new(),
+            chosen: HashMap::new(),
+        })
+    }
+
+    /// The words of `name` and a hash of it, so that every file renames it alike.
+    pub fn replace(&mut self, name: &[u8]) -> Vec<u8> {
+        if let Some(chosen) = self.chosen.get(name) {
+            return chosen.clone();
+        }
+        // Runs of underscores are folded, since CO-RE cuts a name at three.
+        let words =
+            name.split(|byte| !byte.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        let mut stem = words.take(self.max_len).collect::<Vec<_>>().join(&b'_');
+        if stem.first().is_some_and(u8::is_ascii_digit) {
+            stem.insert(0, b'_');
+        }
+        stem.truncate(self.max_len - SUFFIX_LEN);
+        let with_hash = |seed| {
+            let suffix = format!("_{:08x}", xxh3_64_with_seed(name, seed) as u32);
+            [&stem, suffix.as_bytes()].concat()
+        };
+        let chosen = self.first_free(with_hash);
+        self.chosen.insert(name.to_vec(), chosen.clone());
+        chosen
+    }
+
+    /// A name for what has none.
+    pub fn invent(&mut self, stem: &str) -> Vec<u8> {
+        self.first_free(|attempt| match attempt {
+            0 => stem.into(),
+            _ => format!("{stem}_{attempt}").into(),
+        })
+    }
+
+    fn first_free(&mut self, candidate: impl Fn(u64) -> Vec<u8>) -> Vec<u8> {
+        let mut attempt = 0;
+        loop {
+            let name = candidate(attempt);
+            if !self.old.contains(&name[..]) && self.new.insert(name.clone()) {
+                return name;
+            }
+            attempt += 1;
+        }
+    }
+}

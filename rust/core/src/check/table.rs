@@ -1,0 +1,230 @@
+//! The records as the kernel reads them. Unlike a `Btf`, this holds ids and offsets that lead nowhere.
+
+use std::fmt::{self, Arguments, Display};
+
+use super::container::Sections;
+use super::rules::{CUT_SHORT, RESERVED, TOO_LARGE, TOO_MANY_ITEMS, UNKNOWN_KIND};
+use super::{Finding, Findings, Rule, Version};
+use crate::Result;
+use crate::format::{Appender, Btf, ByteOrder, Info, Kind, StrOffset, Type, TypeId, record_words};
+
+pub(super) const MAX_TYPE_ID: TypeId = 0xF_FFFF;
+const MAX_NAME_OFFSET: StrOffset = 0xFF_FFFF;
+/// The flag, five bits of kind and sixteen of vlen.
+const NARROW_INFO: u32 = 0x9F00_FFFF;
+/// No rule reads further into a string than a tag that holds two names.
+const LONGEST_READ: usize = 1100;
+/// Fixed words and words per item of LOC_PARAM, LOC_PROTO and LOCSEC.
+const LOCATION_KINDS: [(usize, usize); 3] = [(1, 1), (0, 1), (0, 3)];
+
+/// Stands in for the base of a table that has none.
+pub(super) fn no_types() -> Result<Btf> {
+    Appender::new(None, ByteOrder::NATIVE).finish()
+}
+
+/// Its `Type`s serve to read one record: follow ids with `get`, and offsets with `string`.
+pub(super) struct Table<'a> {
+    pub version: Version,
+    pub is_module: bool,
+    /// False if reading stopped early, so that a missing type may be no fault.
+    pub is_whole: bool,
+    base: &'a Btf,
+    first_string: StrOffset,
+    strings: &'a [u8],
+    words: Vec<u32>,
+    starts: Vec<usize>,
+}
+
+impl<'a> Table<'a> {
+    pub fn read(
+        sections: &Sections<'a>,
+        base: Option<&'a Btf>,
+        no_types: &'a Btf,
+        version: Version,
+        findings: &mut Findings,
+    ) -> Self {
+        let Sections { byte_order, types, layout, strings } = *sections;
+        let mut table = Self {
+            version,
+            is_module: base.is_some(),
+            is_whole: false,
+            base: base.unwrap_or(no_types),
+            first_string: base.map_or(0, Btf::end_string),
+            strings,
+            words: types.chunks(4).filter_map(|word| byte_order.word_at(word, 0)).collect(),
+            starts: vec![0],
+        };
+        let mut at = 0;
+        while at * 4 < types.len() {
+            let Some(len) = table.read_record(at, layout, findings) else { return table };
+            at += len;
+            table.starts.push(at);
+        }
+        table.is_whole = true;
+        if table.end_id() > MAX_TYPE_ID {
+            let (count, limit) = (table.end_id() - 1, MAX_TYPE_ID - 1);
+            findings.in_file(TOO_LARGE, format_args!("it has {count} types; the limit is {limit}"));
+        }
+        table
+    }
+
+    /// Gives the length of the record at word `at`, after clearing the bits that it must not set.
+    fn read_record(&mut self, at: usize, layout: &[u8], findings: &mut Findings) -> Option<usize> {
+        let (id, version, left) = (self.end_id(), self.version, self.words.len() - at);
+        let mut report = |rule, message: Arguments| {
+            let place = format!("[{id}]");
+            findings.add(|| Finding {
+                type_id: Some(id),
+                place,
+                rule,
+                message: message.to_string(),
+            });
+        };
+        let length = |info: Info| match (info.kind(), usize::from(info.kind_number())) {
+            (Kind::Void, _) => None,
+            (Kind::Unknown, number) => {
+                let described = layout.get(number * 4..number * 4 + 2);
+                let described =
+                    described.map(|sizes| (usize::from(sizes[0] / 4), usize::from(sizes[1] / 4)));
+                let (fixed, item) = LOCATION_KINDS.get(number - 20).copied().or(described)?;
+                Some(3 + fixed + info.vlen() * item)
+            }
+            _ => Some(record_words(info)),
+        };
+        // A record too short to hold its info word is as cut as any other.
+        let mut info = Info(self.words.get(at + 1).copied().unwrap_or(1 << 24));
+        if version < Version::WIDE_INFO && info.0 & !NARROW_INFO != 0 {
+            let fits = length(info).is_some_and(|len| len <= left);
+            if !fits || info.kind() != Kind::Unknown && info.kind().layout().item == 0 {
+                report(
+                    RESERVED,
+                    format_args!("its info word, {:#010x}, sets reserved bits", info.0),
+                );
+                info.0 &= NARROW_INFO;
+                self.words[at + 1] = info.0;
+            } else if info.vlen() > 0xFFFF {
+                report(
+                    TOO_MANY_ITEMS,
+                    format_args!("it has {} items; {version} allows 65535", info.vlen()),
+                );
+            }
+        }
+        let number = info.kind_number();
+        let Some(len) = length(info) else {
+            report(
+                UNKNOWN_KIND,
+                format_args!("kind {number} is unknown, so no later type can be read"),
+            );
+            return None;
+        };
+        if len > left {
+            report(CUT_SHORT, format_args!("its record runs past the end of the type section"));
+            return None;
+        }
+        if info.kind() == Kind::Unknown && (version < Version::LOCATIONS || number > 22) {
+            report(UNKNOWN_KIND, format_args!("{version} does not know kind {number}"));
+        }
+        Some(len)
+    }
+
+    pub fn first_id(&self) -> TypeId {
+        self.base.end_id()
+    }
+
+    pub fn end_id(&self) -> TypeId {
+        self.first_id() + self.starts.len() as u32 - 1
+    }
+
+    pub fn get(&self, id: TypeId) -> Option<Type<'_>> {
+        let Some(index) = id.checked_sub(self.first_id()) else { return Some(self.base.get(id)) };
+        let end = *self.starts.get(index as usize + 1)?;
+        Some(Type { btf: self.base, id, words: &self.words[self.starts[index as usize]..end] })
+    }
+
+    /// The type, or void in place of a missing one.
+    pub fn get_or_void(&self, id: TypeId) -> Type<'_> {
+        self.get(id).unwrap_or(self.base.get(0))
+    }
+
+    pub fn own_types(&self) -> impl Iterator<Item = Type<'_>> {
+        (self.first_id()..self.end_id()).filter_map(|id| self.get(id))
+    }
+
+    /// The start of the string at `offset`, if the kernel can reach it.
+    pub fn string(&self, offset: StrOffset) -> Option<&[u8]> {
+        let (strings, at) = match offset.checked_sub(self.first_string) {
+            Some(at) => (self.strings, at as usize),
+            None => self.base.locate_string(offset),
+        };
+        let text =
+            strings.get(at..).filter(|text| !text.is_empty() && offset <= MAX_NAME_OFFSET)?;
+        let text = &text[..text.len().min(LONGEST_READ)];
+        Some(&text[..memchr::memchr(0, text).unwrap_or(text.len())])
+    }
+
+    pub fn name(&self, ty: Type) -> &[u8] {
+        self.string(ty.name_offset()).unwrap_or_default()
+    }
+
+    /// `[12] STRUCT 'name'`.
+    pub fn label(&self, ty: Type) -> impl Display {
+        let (id, kind, name) = (ty.id, ty.kind().name(), self.name(ty));
+        Lazy(move |formatter: &mut fmt::Formatter| match (id, name) {
+            (0, _) => formatter.write_str("void"),
+            (_, b"") => write!(formatter, "[{id}] {kind}"),
+            _ => write!(formatter, "[{id}] {kind} {}", quoted(name)),
+        })
+    }
+
+    /// `member 'name'`, or `member 2` if it has no name.
+    pub fn item(&self, noun: &'static str, index: usize, name: StrOffset) -> impl Display {
+        Lazy(move |formatter: &mut fmt::Formatter| match self.string(name) {
+            None | Some(b"") => write!(formatter, "{noun} {index}"),
+            Some(name) => write!(formatter, "{noun} {}", quoted(name)),
+        })
+    }
+
+    pub fn report(
+        &self,
+        findings: &mut Findings,
+        ty: Type,
+        rule: &'static Rule,
+        message: Arguments,
+    ) {
+        let place = self.label(ty);
+        findings.add(|| Finding {
+            type_id: Some(ty.id),
+            place: place.to_string(),
+            rule,
+            message: message.to_string(),
+        });
+    }
+}
+
+/// Text that costs nothing unless it is shown.
+struct Lazy<F>(F);
+
+impl<F: Fn(&mut fmt::Formatter) -> fmt::Result> Display for Lazy<F> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0(formatter)
+    }
+}
+
+/// A name in quotes, shortened, and safe for a terminal.
+pub(super) fn quoted(name: &[u8]) -> impl Display {
+    const SHOWN: usize = 120;
+    Lazy(move |formatter: &mut fmt::Formatter| {
+        let shown = String::from_utf8_lossy(&name[..name.len().min(SHOWN)]);
+        write!(
+            formatter,
+            "'{}{}'",
+            shown.escape_debug(),
+            if name.len() > SHOWN { "..." } else { "" }
+        )
+    })
+}
+
+/// The kernel's modifiers include typedefs.
+pub(super) fn is_alias(kind: Kind) -> bool {
+    kind.is_modifier() || kind == Kind::Typedef
+}
