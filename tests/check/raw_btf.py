@@ -117,6 +117,11 @@ def _new_number(rng, old):
     )
 
 
+def with_any_word(rng, data):
+    at = rng.randrange(0, len(data) - 3, 4)
+    return with_word(data, at, _new_number(rng, struct.unpack_from("<I", data, at)[0]))
+
+
 def _edit_word(rng, records, strings):
     victim = rng.choice(records)
     at = rng.randrange(len(victim))
@@ -175,10 +180,10 @@ _EDITS = [_edit_word] * 6 + [_edit_kind, _edit_string, _edit_items, _edit_order]
 
 
 def _edit_container(rng, blob):
-    at, extra = rng.randrange(0, 24, 4), rng.choice([1, 2, 4, 8])
+    extra = rng.choice([1, 2, 4, 8])
     return rng.choice(
         [
-            with_word(blob, at, _new_number(rng, struct.unpack_from("<I", blob, at)[0])),
+            with_any_word(rng, blob[:24]) + blob[24:],
             blob[: rng.randrange(2, len(blob))],
             blob + bytes(extra),
             with_word(blob[:24], 4, 24 + extra) + rng.choice([b"\0", b"\1"]) * extra + blob[24:],

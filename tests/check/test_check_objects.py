@@ -2,10 +2,23 @@
 
 import json
 import lzma
+import os
+import random
 import struct
 
 import pytest
-from raw_btf import DATA, PTR, STRUCT, find_section, integer, overwritten, pack, record, with_word
+from raw_btf import (
+    DATA,
+    PTR,
+    STRUCT,
+    find_section,
+    integer,
+    overwritten,
+    pack,
+    record,
+    with_any_word,
+    with_word,
+)
 
 import btfkit
 from support import Guest, cli, compile_c, kernels, libbpf_tools, shipped_objects
@@ -171,3 +184,18 @@ def test_the_check_command(tmp_path):
 def test_what_is_not_btf_is_an_error(content, tmp_path):
     (tmp_path / "in").write_bytes(content)
     assert str(tmp_path / "in") in cli("check", tmp_path / "in", status=2).stderr
+
+
+def test_damaged_objects_give_a_report_or_a_clear_error():
+    rng, outcomes = random.Random(3), set()
+    for _ in range(int(os.environ.get("BTFKIT_EDITS", "3000")) // 10):
+        path = compile_c(DATA / rng.choice(["kinds.c", "externs.c"]), "-DCALL")
+        name = rng.choice([".BTF", ".BTF", ".BTF.ext", ".symtab"])
+        data = overwritten(path, name, lambda section: with_any_word(rng, section))
+        version = rng.choice(["4.18", "5.10", "6.12", "7.4"])
+        try:
+            outcomes.add(btfkit.check(data, version).ok)
+            assert btfkit.check(btfkit.sanitize(data, version).result, version).ok
+        except btfkit.Error:
+            outcomes.add("error")
+    assert outcomes == {True, False, "error"}

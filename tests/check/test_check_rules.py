@@ -23,7 +23,6 @@ from raw_btf import (
     integer,
     pack,
     record,
-    reordered,
     unpack,
     with_word,
 )
@@ -42,6 +41,13 @@ def types(*records):
 def chain(length, kind=CONST):
     """Each type refers to the next, so the kernel meets the outermost first."""
     return types(*(record(kind, "", id + 1) for id in range(2, length + 1)), record(kind, "", 1))
+
+
+def nested(levels, width=1):
+    """A lock beside `levels` of structs, each of which holds the one before it `width` times."""
+    shells = [record(STRUCT, "", 0, *["", id, 0] * width) for id in range(3, levels + 2)]
+    outer = record(STRUCT, "s", 4, "", levels + 2, 0, "lock", 2, 0)
+    return types(record(STRUCT, "bpf_spin_lock", 4), record(STRUCT), *shells, outer)
 
 
 def with_layout(*records):
@@ -119,6 +125,8 @@ CASES = {
         ["tag-index"],
     ),
     "tag behind const": (types(record(TYPE_TAG, "t", 1), record(CONST, "", 2)), ["tag-order"]),
+    "lock beside 31 levels": (nested(31), []),
+    "lock beside 32 levels": (nested(32), ["special-field"]),
     "several faults": (
         types(record(STRUCT, "a b", 8, "x", 1, 32, "1y", 9, 0), record(FLOAT, "f", 3)),
         ["invalid-name", "invalid-name", "member-order", "missing-type", "size"],
@@ -137,11 +145,6 @@ def owners(count):
         f'struct o{n} {{ {LOCK} struct o{n - 1} TAG("kptr") *next; }};' for n in range(1, count)
     )
     return f"struct o0 {{ {LOCK} }}; {' '.join(links)} struct o{count - 1} s;"
-
-
-def nested(levels):
-    shells = (f"struct n{n} {{ struct n{n - 1} inner; }};" for n in range(1, levels))
-    return f"struct n0 {{ int x; }}; {' '.join(shells)} struct s {{ {LOCK} struct n{levels - 1} n; }} s;"
 
 
 SPECIAL_CASES = {
@@ -177,8 +180,6 @@ SPECIAL_CASES = {
         f'struct e {{ int x; }}; struct s {{ {LOCK} struct e TAG("kptr") *p[11]; }} s;',
         ["special-field"],
     ),
-    "31 inner structs": (nested(31), []),
-    "32 inner structs": (nested(32), ["special-field"]),
 }
 
 HELD = [
@@ -188,12 +189,11 @@ HELD = [
 
 
 def compiled(source):
-    """The BTF of C that may use special fields, innermost types first, with no DATASEC."""
+    """The BTF of C that may use special fields, without its unfinished DATASECs."""
     text = f'#define CASE\n#include "{DATA / "special.c"}"\n{source}'
     records, strings = unpack(find_section(compile_c(text))[1])
     records = [each for each in records if each[1] >> 24 != DATASEC]
-    # Reversing the ids keeps deep nesting from meeting the resolver's own limit.
-    return pack(reordered(records, range(len(records))[::-1]), strings)
+    return pack(records, strings)
 
 
 def holder(name):
@@ -289,10 +289,7 @@ def test_a_million_deep_chain_gives_a_report():
 
 
 def test_shared_inner_structs_are_examined_once():
-    doubling = [record(STRUCT, "", 0, *["", id, 0] * 8) for id in range(3, 32)]
-    lock = record(STRUCT, "bpf_spin_lock", 4)
-    outer = record(STRUCT, "s", 4, "", 32, 0, "lock", 2, 0)
-    assert rules(types(lock, record(STRUCT), *doubling, outer)) == []
+    assert rules(nested(31, width=8)) == []
 
 
 def test_findings_past_the_limit_are_counted():

@@ -185,7 +185,7 @@ def test_members_keep_their_offsets_and_tags():
     ]
     assert list(pair.member("small").decl_tags) == ["on small"]
     assert [m.bit_offset for m in union.members] == [0, 0]
-    assert (union.path("tag").bit_offset, union.size) == (64, 16)
+    assert (union.member("tag").bit_offset, union.size) == (64, 16)
     assert (result[2].kind.name, result[2].size) == ("STRUCT", 0)
     assert [parameter.name for parameter in result[9].parameters] == ["arg0_", "arg0"]
 

@@ -117,6 +117,9 @@ class Guest:
         self.version = version
         self._jobs = []
         self._replies = []
+        # libbpf looks here for the values of `__kconfig` externs.
+        config = kernels.vmlinuz(version).with_name(f"config-{kernels.release(version)}")
+        self.write_file(f"/boot/{config.name}", config)
 
     def __enter__(self):
         return self

@@ -393,6 +393,7 @@ int main(void)
 		return fputs("this program is the init of a throwaway guest\n", stderr), 2;
 	mkdir("/sys", 0755);
 	mkdir("/proc", 0755);
+	mkdir("/boot", 0755);
 	mount("sysfs", "/sys", "sysfs", 0, NULL);
 	mount("proc", "/proc", "proc", 0, NULL);
 	mount("bpf", "/sys/fs/bpf", "bpf", 0, NULL);

@@ -25,8 +25,11 @@ class Finding(NamedTuple):
     message: str
     remedy: str
 
+    def _headline(self) -> str:
+        return _at(self.place, f"{self.message} [{self.rule}]")
+
     def __str__(self) -> str:
-        return _at(self.place, f"{self.message} [{self.rule}]") + f"\n    remedy: {self.remedy}"
+        return f"{self._headline()}\n    remedy: {self.remedy}"
 
 
 class Change(NamedTuple):

@@ -106,5 +106,5 @@ def _require_accepted(report: CheckReport) -> None:
     if report.ok:
         return
     count = counted(len(report.findings) + report.omitted, "fault")
-    shown = "\n".join(map(str, report.findings[:_FAULTS_SHOWN]))
+    shown = "\n".join(f"  {fault._headline()}" for fault in report.findings[:_FAULTS_SHOWN])
     raise UsageError(f"{count} cannot be mended for Linux {report.kernel}:\n{shown}")

@@ -36,7 +36,7 @@ impl Special {
         (Self::Refcount, "bpf_refcount", Version::REFCOUNTS),
     ];
 
-    fn named(name: &[u8], version: Version) -> Option<Self> {
+    pub fn named(name: &[u8], version: Version) -> Option<Self> {
         let found = Self::STRUCTS
             .iter()
             .find(|(_, known, since)| known.as_bytes() == name && version >= *since);

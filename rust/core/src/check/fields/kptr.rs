@@ -1,5 +1,6 @@
 //! What a kptr may hold. The kernel looks its target up by name among its own structs.
 
+use super::find::Special;
 use crate::check::Version;
 use crate::format::{Btf, Kind};
 
@@ -35,5 +36,6 @@ pub(super) fn is_kernel_struct(
         );
     }
     let is_known = EVER_PRESENT.split(' ').any(|known| known.as_bytes() == name);
-    (is_known || has_destructor(name, version)).then_some(true)
+    (is_known || has_destructor(name, version) || Special::named(name, version).is_some())
+        .then_some(true)
 }
