@@ -66,7 +66,8 @@ class _Verdict:
         self.findings.append(Finding(None, "", rule, message, remedy))
 
     def add_blob(self, blob: bytes, base: Btf | None = None) -> None:
-        found, omitted, notes = native.judge(blob, base and base._table, self.version, self.target)
+        below = base._table if base else None
+        found, omitted, notes = native.judge(blob, below, self.version, self.target)
         self.findings += map(Finding._make, found)
         self.omitted += omitted
         self.notes += notes

@@ -74,7 +74,9 @@ class Subject:
     def load(self) -> Btf:
         """The table on the base that was given; it fails if that is the wrong one."""
         return Btf(
-            native.open_bytes(self.data, self.base and self.base._table), self.base, self.name
+            native.open_bytes(self.data, self.base._table if self.base else None),
+            self.base,
+            self.name,
         )
 
     def load_as_stored(self) -> Btf:
