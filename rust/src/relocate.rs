@@ -98,8 +98,9 @@ impl Target {
         self.0.find(Kind::from_number(kind), &name.0).is_some()
     }
 
-    fn symbol(&self, local: &Table, id: TypeId) -> PyResult<&'static str> {
-        Ok(match local.btf.try_get(id).and_then(|ty| self.0.symbol(ty)).or_raise()? {
+    fn symbol(&self, local: &Table, kind: u8, name: Text, id: TypeId) -> PyResult<&'static str> {
+        let ty = local.btf.try_get(id).or_raise()?;
+        Ok(match self.0.symbol(Kind::from_number(kind), &name.0, ty).or_raise()? {
             Symbol::Absent => "absent",
             Symbol::OfAnotherType => "different",
             Symbol::Present => "present",

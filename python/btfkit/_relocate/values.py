@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from .._btf import Btf
 from .._errors import naming
 from .._ext import CoreRecord
-from .._load import load
+from .._load import load, load_all
 from .._native import relocate as native
 
 if TYPE_CHECKING:
@@ -69,7 +69,11 @@ class Target:
 
     def __init__(self, kernel: Source, modules: Source | Iterable[Source] = ()) -> None:
         self.kernel = load(kernel)
-        tables = [load(module, base=self.kernel)._table for module in each_source(modules)]
+        tables = [
+            module._table
+            for source in each_source(modules)
+            for _, module in load_all(source, self.kernel)
+        ]
         with naming(self.kernel._name):
             self.native = native.Target(self.kernel._table, tables)
 

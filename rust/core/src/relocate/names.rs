@@ -52,16 +52,23 @@ pub(super) fn nearest<'a>(wanted: &[u8], names: &[&'a [u8]]) -> Option<&'a [u8]>
     let pairs = |name: &[u8]| -> Vec<[u8; 2]> {
         name.windows(2).take(64).map(|pair| [pair[0], pair[1]]).collect()
     };
-    let wanted = pairs(wanted);
+    let wanted_pairs = pairs(wanted);
     let percent_shared = |name: &[u8]| {
         let mut unused = pairs(name);
-        let total = wanted.len() + unused.len();
+        let total = wanted_pairs.len() + unused.len();
         let mut take =
             |pair| unused.iter().position(|p| p == pair).map(|at| unused.swap_remove(at));
-        200 * wanted.iter().filter(|&pair| take(pair).is_some()).count() / total.max(1)
+        200 * wanted_pairs.iter().filter(|&pair| take(pair).is_some()).count() / total.max(1)
+    };
+    // A field that is renamed often keeps its old name as a part.
+    let holds = |long: &[u8], part: &[u8]| {
+        part.len() >= 4 && (long.starts_with(part) || long.ends_with(part))
     };
     let scored = names.iter().rev().map(|&name| (percent_shared(name), name));
-    scored.filter(|&(score, _)| score >= 65).max_by_key(|&(score, _)| score).map(|(_, name)| name)
+    scored
+        .filter(|&(score, name)| score >= 65 || holds(name, wanted) || holds(wanted, name))
+        .max_by_key(|&(score, _)| score)
+        .map(|(_, name)| name)
 }
 
 #[cfg(test)]

@@ -102,12 +102,14 @@ impl Target {
         })
     }
 
-    /// Looks for what the extern FUNC or VAR `local` declares.
-    pub fn symbol(&self, local: Type<'_>) -> Result<Symbol> {
-        let name = name_of(local);
-        let name = if local.kind() == Kind::Func { without_flavour(name) } else { name };
-        let Some(found) = self.find(local.kind(), name) else { return Ok(Symbol::Absent) };
-        let fits = are_compatible(local.target(), found.target(), &Budget::new())?;
+    /// Looks for an extern: a FUNC with the prototype of `local`, or a VAR of the type `local`.
+    pub fn symbol(&self, kind: Kind, name: &[u8], local: Type<'_>) -> Result<Symbol> {
+        let (name, local) = match kind {
+            Kind::Func => (without_flavour(name), local.target()),
+            _ => (name, local),
+        };
+        let Some(found) = self.find(kind, name) else { return Ok(Symbol::Absent) };
+        let fits = are_compatible(local, found.target(), &Budget::new())?;
         Ok(if fits { Symbol::Present } else { Symbol::OfAnotherType })
     }
 }

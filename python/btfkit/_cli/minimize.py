@@ -1,0 +1,49 @@
+"""Write the smallest BTF against which BPF objects relocate as they do against a whole kernel.
+
+Give it to libbpf as btf_custom_path where a kernel has no BTF of its own. A field that the
+kernel lacks gives a warning.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+
+from .._errors import UsageError, naming
+from .._relocate.minimal import minimize, minimize_all
+from . import common
+from .targets import add_modules
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("objects", metavar="OBJ", nargs="+", help="a BPF object")
+    parser.add_argument(
+        "--target",
+        metavar="BTF",
+        action="append",
+        required=True,
+        help="the kernel, in any form; with --out-dir also a directory or archive of kernels, "
+        "and it may be repeated",
+    )
+    add_modules(parser)
+    outputs = parser.add_mutually_exclusive_group(required=True)
+    outputs.add_argument("-o", "--output", metavar="OUT", help="the minimal BTF of one kernel")
+    outputs.add_argument("--out-dir", metavar="DIR", help="write DIR/NAME.btf for each kernel")
+    common.add_jobs(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    objects, kernels = common.sources(args.objects), common.sources(args.target)
+    modules = common.sources(args.module)
+    if args.out_dir is None:
+        if len(kernels) > 1 or (isinstance(kernels[0], str) and os.path.isdir(kernels[0])):
+            raise UsageError("-o takes one kernel; for several, pass --out-dir")
+        common.write_binary(args.output, minimize(objects, kernels[0], modules=modules).to_bytes())
+        return common.DONE
+    progress = common.show_progress(args)
+    made = minimize_all(objects, kernels, modules=modules, jobs=args.jobs, progress=progress)
+    with naming(args.out_dir):
+        os.makedirs(args.out_dir, exist_ok=True)
+    for name, btf in made.items():
+        btf.write(os.path.join(args.out_dir, f"{name}.btf"))
+    return common.DONE

@@ -1,0 +1,207 @@
+"""Apply an object's CO-RE records for one kernel."""
+
+from __future__ import annotations
+
+import struct
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeVar, overload
+
+from .._btf import Btf
+from .._elf.edit import replace_sections
+from .._errors import UsageError, naming
+from .._ext import CoreKind, Ext, LineRecord, parse_ext
+from .._object import BpfObject, load_object
+from .._output import printable
+from .patch import Patch, code_of, plan_patches
+from .values import Target
+from .wording import counted, place
+
+if TYPE_CHECKING:
+    from .._sources import Source
+
+Result = TypeVar("Result")
+Buffer = bytes | bytearray | memoryview
+
+
+class Built(Protocol):
+    """Types and the records that refer to them, as `Builder.build` gives."""
+
+    @property
+    def btf(self) -> Btf: ...
+    @property
+    def ext(self) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class RelocatedRecord:
+    """What became of one CO-RE record."""
+
+    section: str
+    byte_offset: int
+    kind: CoreKind
+    subject: str
+    """The field, type or enumerator, such as `inode.i_size`."""
+    value: int | None
+    """As 64 unsigned bits. None if the instruction is poisoned."""
+    reason: str | None
+    """Why it is poisoned, or why the value is 0."""
+    file: str | None
+    line: int | None
+    source: str | None
+    """The text of that line."""
+
+    @property
+    def poisoned(self) -> bool:
+        return self.value is None
+
+
+@dataclass(frozen=True)
+class RelocationReport(Generic[Result]):
+    """What `relocate` made, and what became of each record."""
+
+    result: Result
+    records: Sequence[RelocatedRecord]
+
+    @property
+    def poisoned(self) -> list[RelocatedRecord]:
+        """The records that found no match. The verifier refuses a program that reaches one."""
+        return [record for record in self.records if record.poisoned]
+
+    @property
+    def ok(self) -> bool:
+        return not self.poisoned
+
+    def to_dict(self) -> dict[str, Any]:
+        records = [
+            asdict(record) | {"kind": record.kind.name.lower(), "poisoned": record.poisoned}
+            for record in self.records
+        ]
+        return {"ok": self.ok, "records": records}
+
+    def __str__(self) -> str:
+        lines = []
+        for record in self.poisoned:
+            where = place(record.file, record.line, record.section, record.byte_offset)
+            kind = record.kind.name.lower()
+            lines.append(f"{where}  <{kind}> {record.subject}: {record.reason}")
+            if record.source:
+                lines.append(f"    {record.source.strip()}")
+        applied = counted(len(self.records) - len(self.poisoned), "CO-RE record")
+        lines.append(f"{applied} applied, {len(self.poisoned)} poisoned")
+        return "\n".join(map(printable, lines))
+
+    def __repr__(self) -> str:
+        return f"<RelocationReport: {len(self.records)} records, {len(self.poisoned)} poisoned>"
+
+
+@overload
+def relocate(
+    obj: Source, target: Source, *, modules: Source | Iterable[Source] = ()
+) -> RelocationReport[BpfObject]: ...
+@overload
+def relocate(
+    obj: Built, target: Source, *, code: Buffer, modules: Source | Iterable[Source] = ()
+) -> RelocationReport[bytes]: ...
+@overload
+def relocate(
+    obj: Built,
+    target: Source,
+    *,
+    code: Mapping[str, Buffer],
+    modules: Source | Iterable[Source] = (),
+) -> RelocationReport[dict[str, bytes]]: ...
+def relocate(
+    obj: Source | Built,
+    target: Source,
+    *,
+    code: Buffer | Mapping[str, Buffer] | None = None,
+    modules: Source | Iterable[Source] = (),
+) -> RelocationReport[Any]:
+    """Apply the CO-RE records of a BPF object for the kernel `target` and its `modules`.
+
+    The report's `result` is a `BpfObject` with no CO-RE records left. A record with no match
+    poisons its instruction, and makes `ok` false.
+
+    With no ELF file, pass what `Builder.build` gave, and its instructions as `code`: bytes, or
+    bytes by section name. `result` then has the form of `code`.
+    """
+    built: Any = obj
+    if hasattr(obj, "ext") != (code is not None):
+        raise UsageError("`code` goes with a Builder's result, which needs it, and with no other")
+    if code is None:
+        return _relocate_object(load_object(built), Target(target, modules))
+    ext = parse_ext(built.ext, built.btf) if built.ext else Ext()
+    kernel = Target(target, modules)
+    if isinstance(code, Mapping):
+        return _relocate_code(built.btf, ext, code, kernel)
+    names = sorted({record.section for record in ext.core}) or [""]
+    if len(names) > 1:
+        raise UsageError(f"there are CO-RE records in {names}; pass `code` by section name")
+    report = _relocate_code(built.btf, ext, {names[0]: code}, kernel)
+    return RelocationReport(report.result[names[0]], report.records)
+
+
+def _relocate_object(obj: BpfObject, target: Target) -> RelocationReport[BpfObject]:
+    code = code_of(obj)
+    with naming(obj.name):
+        patches = plan_patches(obj.btf, obj.core_records, code, obj.byteorder, target)
+    changes: dict[str, bytes | None] = {**_patched(code, patches, obj.byteorder)}
+    if patches and (ext := obj._image.section(".BTF.ext")):
+        changes[".BTF.ext"] = _without_core_records(ext.data, obj.btf.byteorder)
+    result = BpfObject(replace_sections(obj.to_bytes(), changes, obj.name), obj.name)
+    records = _described(patches, lambda section, at: obj.line_at(section, at, nearest=True))
+    return RelocationReport(result, records)
+
+
+def _relocate_code(
+    btf: Btf, ext: Ext, buffers: Mapping[str, Buffer], target: Target
+) -> RelocationReport[dict[str, bytes]]:
+    code = {name: bytes(buffer) for name, buffer in buffers.items()}
+    patches = plan_patches(btf, ext.core, code, btf.byteorder, target)
+    lines = sorted(ext.lines)
+
+    def line_at(section: str, byte_offset: int) -> LineRecord | None:
+        after = bisect_right(lines, (section, byte_offset), key=lambda line: line[:2])
+        return lines[after - 1] if after and lines[after - 1].section == section else None
+
+    result = code | _patched(code, patches, btf.byteorder)
+    return RelocationReport(result, _described(patches, line_at))
+
+
+def _patched(
+    code: Mapping[str, bytes], patches: list[Patch], byteorder: Literal["little", "big"]
+) -> dict[str, bytes]:
+    """The sections that the patches touch."""
+    sections: dict[str, bytearray] = {}
+    for patch in patches:
+        name, start = patch.record.section, patch.record.byte_offset
+        if name not in sections:
+            sections[name] = bytearray(code[name])
+        sections[name][start : start + patch.old.size] = patch.to_bytes(byteorder)
+    return {name: bytes(section) for name, section in sections.items()}
+
+
+def _without_core_records(ext: bytes, byteorder: str) -> bytes | None:
+    """`.BTF.ext` with all else as it was; None if nothing else is in it, which libbpf refuses."""
+    header = struct.Struct(("<" if byteorder == "little" else ">") + "4s7I")
+    magic, header_size, *parts, _, _ = header.unpack_from(ext)
+    end = max(start + size if size else 0 for start, size in (parts[:2], parts[2:]))
+    if not end:
+        return None
+    parts = [min(number, end) for number in parts]
+    return header.pack(magic, header_size, *parts, end, 0) + ext[header.size : header_size + end]
+
+
+def _described(
+    patches: list[Patch], line_at: Callable[[str, int], LineRecord | None]
+) -> list[RelocatedRecord]:
+    records = []
+    for patch in patches:
+        section, byte_offset, _, _, kind = patch.record
+        line = line_at(section, byte_offset)
+        source = (line.file, line.line, line.text) if line else (None, None, None)
+        outcome = (patch.subject, patch.value, patch.reason or None)
+        records.append(RelocatedRecord(section, byte_offset, kind, *outcome, *source))
+    return records

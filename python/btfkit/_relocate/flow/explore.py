@@ -1,0 +1,309 @@
+"""Run a program on partly known values, as a verifier would, and note the marks that it meets."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..._object import instructions as bpf
+from ..._object.instructions import Instruction
+from ..._object.names import HELPERS
+from . import machine
+from .listing import Listing
+from .machine import RUNTIME, UNKNOWN, Address, Region, Stack, Value
+from .verdict import Node, unavoidable
+
+MAX_STEPS = 1_500_000
+"""How much work one object may take on one kernel. What lies beyond it is unknown."""
+_MAX_CALL_DEPTH = 16
+# States kept apart where paths meet, and steps allowed, for each program. The first attempt
+# settles nearly all; the second runs counted loops to their end.
+_ATTEMPTS = ((4, 400_000), (2048, 100_000))
+_REGISTERS = 16
+_FRAME_POINTER = 10
+_ARGUMENTS, _CALLEE_SAVED = range(1, 6), range(6, 10)
+
+_FILLS_A_BUFFER = ("bpf_probe_read", "bpf_get_current_comm", "bpf_copy_from_user")
+_ONLY_READS = ("bpf_map_lookup", "bpf_map_update", "bpf_map_delete", "bpf_trace_")
+# The register that holds a callback's context: in the helper's call, and in the callback.
+_CALLBACK_CONTEXT = {
+    "bpf_loop": (3, 2),
+    "bpf_for_each_map_elem": (3, 4),
+    "bpf_find_vma": (4, 3),
+    "bpf_user_ringbuf_drain": (3, 2),
+}
+
+
+class Reach(enum.IntEnum):
+    NEVER = enum.auto()
+    UNKNOWN = enum.auto()
+    ALWAYS = enum.auto()
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What one kernel makes of a listing. Instructions are given by their number in it."""
+
+    constants: Mapping[int, int | None]
+    """The operand after relocation; None for a poisoned instruction."""
+    addresses: Mapping[int, Value]
+    """What the wide loads of kernel symbols give."""
+    marked: frozenset[int]
+    """The instructions to report on."""
+    verifies_unused_functions: bool
+    """Global functions are verified even if only dead code calls them."""
+
+
+class _State(NamedTuple):
+    at: int
+    returns: tuple[int, ...]
+    registers: list[Value]
+    stack: Stack
+
+
+def _entry_state(at: int) -> _State:
+    registers: list[Value] = [RUNTIME] * _REGISTERS
+    registers[_FRAME_POINTER] = Address(Region.STACK)
+    return _State(at, (), registers, {})
+
+
+def _generalise(first: _State, second: _State) -> _State:
+    """A state that stands for both."""
+    pairs = zip(first.registers, second.registers, strict=True)
+    stack: Stack = {}
+    for at, entry in (first.stack | second.stack).items():
+        stack[at] = entry if first.stack.get(at) == second.stack.get(at) else (entry[0], UNKNOWN)
+    return first._replace(registers=[a if a == b else UNKNOWN for a, b in pairs], stack=stack)
+
+
+class _Exploration:
+    """The graph of the states of one program."""
+
+    def __init__(
+        self, listing: Listing, facts: Facts, bits: dict[int, int], width: int, steps: int
+    ) -> None:
+        self.listing, self.facts, self.bits = listing, facts, bits
+        self.width = width
+        self.steps_left = steps
+        self.nodes = [Node()]
+        self.generalised = False
+        self.complete = True
+        self._pending: list[tuple[Node, _State]] = []
+        self._numbers: dict[object, int] = {}
+        self._visits: dict[tuple[int, tuple[int, ...]], tuple[int, _State]] = {}
+
+    def run(self, entries: list[int]) -> None:
+        self.nodes[0].successors = [self._node_for(_entry_state(entry)) for entry in entries]
+        while self._pending and self.steps_left > 0:
+            self._run_straight(*self._pending.pop())
+        self.complete &= not self._pending
+
+    def _node_for(self, state: _State) -> int:
+        self.steps_left -= 4 + len(state.stack) // 4
+        live = self.listing.live_registers[state.at]
+        registers = [v if live >> n & 1 else RUNTIME for n, v in enumerate(state.registers)]
+        state = _State(state.at, state.returns, registers, state.stack)
+        place = state[:2]
+        key = (place, tuple(registers), frozenset(state.stack.items()))
+        if key in self._numbers:
+            return self._numbers[key]
+        count, general = self._visits.get(place, (0, state))
+        general = _generalise(general, state) if count else state._replace(stack=dict(state.stack))
+        self._visits[place] = (count + 1, general)
+        if count >= self.width:
+            self.generalised = True
+            state = general
+            key = (place, tuple(state.registers), frozenset(state.stack.items()))
+        if key not in self._numbers:
+            self._numbers[key] = len(self.nodes)
+            self.nodes.append(Node())
+            own = _State(state.at, state.returns, list(state.registers), dict(state.stack))
+            self._pending.append((self.nodes[-1], own))
+        return self._numbers[key]
+
+    def _continue_at(self, node: Node, at: int | None, state: _State) -> None:
+        if at is not None:
+            node.successors.append(self._node_for(state._replace(at=at)))
+
+    def _run_straight(self, node: Node, state: _State) -> None:
+        listing = self.listing
+        at, _, registers, stack = state
+        while True:
+            self.steps_left -= 1
+            node.marks |= self.bits.get(at, 0)
+            instruction = listing.instructions[at]
+            if instruction.opcode & 7 not in (bpf.JMP, bpf.JMP32):
+                self._execute(at, instruction, registers, stack)
+            elif not self._transfer(node, instruction, state._replace(at=at)):
+                return
+            following = listing.following(at)
+            if following is None or following in listing.jump_targets:
+                self._continue_at(node, following, state)
+                return
+            at = following
+
+    def _execute(
+        self, at: int, instruction: Instruction, registers: list[Value], stack: Stack
+    ) -> None:
+        group, dst = instruction.opcode & 7, instruction.dst
+        if at in self.facts.constants:
+            constant = self.facts.constants[at]
+            # A relocated load or store reaches into the kernel's memory, never the stack.
+            if constant is None or group in (bpf.LDX, bpf.ST, bpf.STX):
+                if group not in (bpf.ST, bpf.STX):
+                    registers[dst] = RUNTIME
+                return
+            instruction = instruction._replace(imm=constant)
+        if group in (bpf.ALU, bpf.ALU64):
+            registers[dst] = machine.compute(instruction, registers)
+        elif group == bpf.LDX:
+            registers[dst] = machine.load(instruction, registers[instruction.src], stack)
+        elif group == bpf.ST:
+            machine.store(instruction, registers[dst], machine.unsigned(instruction.imm), stack)
+        elif group == bpf.STX:
+            atomic = instruction.opcode & 0xE0 == bpf.ATOMIC
+            value = RUNTIME if atomic else registers[instruction.src]
+            machine.store(instruction, registers[dst], value, stack)
+            if atomic and (fetched := self.listing.fetched_register(instruction)) is not None:
+                registers[fetched] = RUNTIME
+        elif instruction.opcode == bpf.WIDE_LOAD:
+            known = self.listing.addresses.get(at, machine.unsigned(instruction.imm))
+            registers[dst] = self.facts.addresses.get(at, known)
+        else:
+            registers[:6] = [RUNTIME] * 6
+
+    def _transfer(self, node: Node, instruction: Instruction, state: _State) -> bool:
+        """Follow a jump, call or exit. True if the run simply goes on to the next instruction."""
+        at, listing = state.at, self.listing
+        if instruction.opcode == bpf.EXIT:
+            self._return(node, state)
+        elif at in listing.callees and listing.callees[at] not in listing.global_functions:
+            self._enter(node, listing.callees[at], state)
+        elif instruction.opcode in (bpf.CALL, bpf.INDIRECT_CALL):
+            return self._call_out(node, instruction, state)
+        elif instruction.opcode in (bpf.GOTO, bpf.LONG_GOTO):
+            self._continue_at(node, listing.jumps.get(at), state)
+        elif instruction.opcode == bpf.INDIRECT_GOTO:
+            self.complete = False
+        else:
+            sides = machine.decide(instruction, state.registers)
+            node.loader_chooses = True not in sides
+            targets = (listing.jumps.get(at), listing.following(at))
+            for followed, target in zip(sides, targets, strict=True):
+                if followed is not False:
+                    # A side that the loader can cut off is explored, but nothing rests on it.
+                    rests = followed or node.loader_chooses
+                    self._continue_at(node if rests else Node(), target, state)
+        return False
+
+    def _enter(self, node: Node, callee: int, state: _State) -> None:
+        _, returns, registers, stack = state
+        if len(returns) == _MAX_CALL_DEPTH:
+            self.complete = False
+            return
+        frame = -machine.FRAME_BYTES * (len(returns) + 1)
+        live = self.listing.live_registers[state.at]
+        for number in _CALLEE_SAVED:
+            if live >> number & 1 and registers[number] is not RUNTIME:
+                stack[frame + 8 * number] = (8, registers[number])
+        registers[_FRAME_POINTER] = Address(Region.STACK, frame)
+        self._continue_at(node, callee, state._replace(returns=(*returns, state.at)))
+
+    def _return(self, node: Node, state: _State) -> None:
+        _, returns, registers, stack = state
+        if not returns or returns[-1] < 0:
+            return
+        frame = -machine.FRAME_BYTES * len(returns)
+        for number in _CALLEE_SAVED:
+            registers[number] = stack.pop(frame + 8 * number, (8, RUNTIME))[1]
+        registers[1:6] = [RUNTIME] * 5
+        registers[_FRAME_POINTER] = Address(Region.STACK, frame + machine.FRAME_BYTES)
+        outer = {at: entry for at, entry in stack.items() if at > frame}
+        caller = _State(returns[-1], returns[:-1], registers, outer)
+        self._continue_at(node, self.listing.following(caller.at), caller)
+
+    def _call_out(self, node: Node, instruction: Instruction, state: _State) -> bool:
+        """Call a helper, a kfunc or a global function, none of which sees the caller's values."""
+        at, returns, registers, stack = state
+        self.steps_left -= len(stack) // 2
+        helper = HELPERS.get(self.listing.helper_calls.get(at, 0), "")
+        if at in self.listing.callees:
+            self._continue_at(node, self.listing.callees[at], _entry_state(at))
+        for value in registers[1:6]:
+            is_callback = isinstance(value, Address) and value.region is Region.FUNCTION
+            if isinstance(value, Address) and is_callback and len(returns) < _MAX_CALL_DEPTH:
+                inner = _entry_state(at).registers
+                inner[_FRAME_POINTER] = Address(
+                    Region.STACK, -machine.FRAME_BYTES * (len(returns) + 1)
+                )
+                if helper in _CALLBACK_CONTEXT:
+                    source, destination = _CALLBACK_CONTEXT[helper]
+                    inner[destination] = registers[source]
+                # A negative place to return to ends the path: the caller goes on by itself.
+                self._continue_at(node, value.offset, _State(at, (*returns, -1), inner, stack))
+        _apply_writes(helper, registers, stack)
+        registers[:6] = [RUNTIME] * 6
+        if node.successors:
+            self._continue_at(node, self.listing.following(at), state)
+        return not node.successors
+
+
+def _apply_writes(helper: str, registers: list[Value], stack: Stack) -> None:
+    """Allow for what a call may write through its arguments."""
+    fills_a_buffer = helper.startswith(_FILLS_A_BUFFER)
+    if not fills_a_buffer and helper.startswith(_ONLY_READS):
+        return
+    for number in _ARGUMENTS[:1] if fills_a_buffer else _ARGUMENTS:
+        pointer, size = registers[number : number + 2]
+        if isinstance(pointer, Address) and machine.is_on_stack(pointer):
+            exact = pointer.region is Region.STACK
+            sized = exact and isinstance(size, int) and 0 < size <= 512 and number < 5
+            if not (sized and fills_a_buffer):
+                machine.lose_track(stack, pointer.offset)
+            if sized and isinstance(size, int):
+                machine.overwrite(stack, pointer.offset, size)
+            elif exact:
+                stack.pop(pointer.offset, None)
+
+
+def reach(listing: Listing, facts: Facts) -> dict[int, Reach]:
+    """For each marked instruction, whether verifying the listing's programs comes to it."""
+    found = dict.fromkeys(facts.marked, Reach.NEVER)
+    relevant = listing.leading_to(facts.marked)
+    steps_left = MAX_STEPS
+    for entry, optional in listing.entries.items():
+        if entry not in relevant:
+            continue
+        if steps_left <= 0:
+            return {at: max(verdict, Reach.UNKNOWN) for at, verdict in found.items()}
+        code = listing.reached_from(entry)
+        steps_left -= len(code)
+        bits = {at: 1 << number for number, at in enumerate(facts.marked & code)}
+        unused = listing.global_functions & code if facts.verifies_unused_functions else set()
+        verdicts = dict.fromkeys(bits, Reach.UNKNOWN)
+        for width, steps in _ATTEMPTS:
+            steps = min(steps, steps_left)
+            exploration = _Exploration(listing, facts, bits, width, steps)
+            exploration.run([entry, *sorted(unused)])
+            steps_left -= steps - exploration.steps_left
+            verdicts |= _settled(exploration)
+            if not exploration.generalised or Reach.UNKNOWN not in verdicts.values():
+                break
+        for at, verdict in verdicts.items():
+            found[at] = max(found[at], min(verdict, Reach.UNKNOWN) if optional else verdict)
+    return found
+
+
+def _settled(exploration: _Exploration) -> dict[int, Reach]:
+    """The marked instructions of which the graph leaves no doubt."""
+    met = 0
+    for node in exploration.nodes:
+        met |= node.marks
+    certain = unavoidable(exploration.nodes)
+    return {
+        at: Reach.ALWAYS if certain & bit else Reach.NEVER
+        for at, bit in exploration.bits.items()
+        if certain & bit or (exploration.complete and not met & bit)
+    }

@@ -1,0 +1,58 @@
+"""What a loader cannot steer the verifier away from.
+
+The verifier follows every side of a branch on runtime data, so one side that leads to a marked
+instruction is enough. At a branch on what the loader sets, all sides must lead there. Each marked
+instruction is one bit, so all are answered at once.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+
+@dataclass(slots=True)
+class Node:
+    """A straight run of code in one state. Without successors, it ends the program."""
+
+    marks: int = 0
+    successors: list[int] = field(default_factory=list)
+    loader_chooses: bool = False
+
+
+def unavoidable(nodes: list[Node]) -> int:
+    """The marks that are reached from the first node whatever the loader chooses."""
+    every_mark = functools.reduce(operator.or_, (node.marks for node in nodes))
+    predecessors: list[list[int]] = [[] for _ in nodes]
+    for number, node in enumerate(nodes):
+        for successor in node.successors:
+            predecessors[successor].append(number)
+
+    def settle(values: list[int], rule: Callable[[int], int]) -> None:
+        pending = dict.fromkeys(range(len(nodes)))
+        while pending:
+            number, _ = pending.popitem()
+            if gained := rule(number) & ~values[number]:
+                values[number] |= gained
+                pending.update(dict.fromkeys(predecessors[number]))
+
+    def forced_by_successors(number: int) -> int:
+        combine = operator.and_ if nodes[number].loader_chooses else operator.or_
+        return functools.reduce(combine, [forced[n] for n in nodes[number].successors] or [0])
+
+    def ends_without(number: int) -> int:
+        onward = [escapes[n] for n in nodes[number].successors] or [every_mark]
+        return functools.reduce(operator.or_, onward) & ~forced[number]
+
+    forced = [node.marks for node in nodes]
+    while True:
+        settle(forced, forced_by_successors)
+        # Staying in a loop for ever is no way to avoid what follows it.
+        escapes = [0] * len(nodes)
+        settle(escapes, ends_without)
+        trapped = [every_mark & ~marks for marks in escapes]
+        if trapped == forced:
+            return forced[0]
+        forced[:] = trapped

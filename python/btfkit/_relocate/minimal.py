@@ -1,0 +1,82 @@
+"""The smallest BTF that some BPF objects need of a kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from .._btf import Btf
+from .._errors import FormatError, UsageError, naming, warn
+from .._ext import CoreKind
+from .._object import load_object
+from .fleet import for_each_kernel
+from .values import Resolution, Target, each_source, native_records
+
+if TYPE_CHECKING:
+    from .._sources import Source
+
+_ONLY_ASKS = (CoreKind.TYPE_EXISTS, CoreKind.TYPE_MATCHES, CoreKind.ENUMVAL_EXISTS)
+
+
+class _Objects:
+    """The records of all objects, read once for any number of kernels."""
+
+    def __init__(self, sources: Source | Iterable[Source]) -> None:
+        self.objects = [load_object(source) for source in each_source(sources)]
+        if not self.objects:
+            raise UsageError("there is no object to minimize for")
+        self.records = [native_records(obj.btf, obj.core_records) for obj in self.objects]
+
+    def minimize(self, target: Target) -> tuple[Btf, list[str]]:
+        """The table, and a warning for each thing that the target lacks."""
+        name = target.kernel._name
+        with naming(name):
+            table, unanswered = target.native.minimize(self.records)
+        users: dict[str, dict[str, None]] = {}
+        for object_number, number, raw in unanswered:
+            obj, (subject, _, status, _, reason) = self.objects[object_number], Resolution.of(raw)
+            if status == "invalid":
+                raise FormatError(f"{obj.name}: the CO-RE record for {subject}: {reason}")
+            if obj.core_records[number].kind not in _ONLY_ASKS:
+                users.setdefault(f"{subject}: {reason}", {})[obj.name] = None
+        lacks = [f"{lack} (used by {_some(list(names))})" for lack, names in users.items()]
+        return Btf(table, name=f"the minimal BTF of {name}"), lacks
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names) if len(names) <= 2 else f"{names[0]} and {len(names) - 1} others"
+
+
+def minimize(
+    objects: Source | Iterable[Source], target: Source, *, modules: Source | Iterable[Source] = ()
+) -> Btf:
+    """The smallest BTF on which `objects` relocate as they do on `target` and its `modules`.
+
+    Only target type ids differ. The result needs no base, and suits libbpf's `btf_custom_path`.
+    Each field that the target lacks gives a `BtfWarning`.
+    """
+    needs, kernel = _Objects(objects), Target(target, modules)
+    btf, lacks = needs.minimize(kernel)
+    for lack in lacks:
+        warn(f"{kernel.kernel._name}: {lack}")
+    return btf
+
+
+def minimize_all(
+    objects: Source | Iterable[Source],
+    kernels: Source | Iterable[Source],
+    *,
+    modules: Source | Iterable[Source] = (),
+    jobs: int | None = None,
+    progress: bool = False,
+) -> dict[str, Btf]:
+    """`minimize` for many kernels, in parallel. The keys are distinct, and safe as file names.
+
+    `kernels` may be directories and archives. Each of `modules` is added to the kernel that it was
+    built for. `progress` draws a bar on standard error.
+    """
+    made = for_each_kernel(kernels, modules, _Objects(objects).minimize, jobs, progress)
+    for name, _, (_, lacks) in made:
+        for lack in lacks:
+            warn(f"{name}: {lack}")
+    return {stem: btf for _, stem, (btf, _) in made}

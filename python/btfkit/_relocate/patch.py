@@ -1,0 +1,133 @@
+"""What a record's answer does to its instruction."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from .._btf import Btf
+from .._errors import FormatError
+from .._ext import CoreKind, CoreRecord
+from .._object import BpfObject
+from .._object import instructions as bpf
+from .._object.instructions import Instruction
+from .values import Answer, Resolution, Target
+
+_SIZE_BITS = {size: bits for bits, size in bpf.ACCESS_BYTES.items()}
+_MEMORY = (bpf.LDX, bpf.ST, bpf.STX)
+_MAX_OFFSET = 0x7FFF
+
+
+class Patch(NamedTuple):
+    record: CoreRecord
+    subject: str
+    old: Instruction
+    new: Instruction | None
+    """None if it is poisoned."""
+    value: int | None
+    reason: str
+    """Why it is poisoned, or why its value is 0."""
+    fails_the_load: bool = False
+    """libbpf would refuse the object, even if the instruction is never reached."""
+
+    @property
+    def category(self) -> str:
+        if self.record.kind <= CoreKind.RSHIFT_U64:
+            return "field"
+        of_enum = self.record.kind in (CoreKind.ENUMVAL_EXISTS, CoreKind.ENUMVAL_VALUE)
+        return "enumerator" if of_enum else "type"
+
+    def to_bytes(self, byteorder: Literal["little", "big"]) -> bytes:
+        if self.new:
+            return bpf.encode(self.new, byteorder)
+        poison = bpf.encode(Instruction(0, bpf.CALL, 0, 0, 0, bpf.POISON), byteorder)
+        return poison * (self.old.size // bpf.SLOT)
+
+
+def code_of(obj: BpfObject) -> dict[str, bytes]:
+    sections = reversed(obj._image.sections)
+    return {section.name: section.data for section in sections if section.is_code}
+
+
+def plan_patches(
+    btf: Btf,
+    records: Sequence[CoreRecord],
+    code: Mapping[str, bytes],
+    byteorder: Literal["little", "big"],
+    target: Target,
+) -> list[Patch]:
+    """A patch for each record. `code` holds the instructions of each section."""
+    patches = []
+    for record, resolution in zip(records, target.resolve(btf, records), strict=True):
+        section, offset = record.section, record.byte_offset
+        try:
+            if section not in code:
+                raise FormatError("there is no code in a section of that name")
+            old = None if offset % bpf.SLOT else bpf.decode_at(code[section], offset, byteorder)
+            if old is None:
+                raise FormatError(f"no instruction starts there, in {len(code[section])} bytes")
+            patches.append(_plan(record, resolution, old))
+        except FormatError as error:
+            place = f"the CO-RE record at byte {offset} of {section!r}, for {resolution.subject}"
+            raise FormatError(f"{place}: {error}") from None
+    return patches
+
+
+def _plan(record: CoreRecord, resolution: Resolution, old: Instruction) -> Patch:
+    subject, local, status, answer, reason = resolution
+    if status == "invalid":
+        raise FormatError(reason)
+    _check_unpatched(old, local)
+    if answer is None:
+        return Patch(record, subject, old, None, None, reason, status == "refused")
+    value = answer.value
+
+    def poisoned(reason: str, *, fails_the_load: bool) -> Patch:
+        return Patch(record, subject, old, None, None, reason, fails_the_load)
+
+    if old.opcode & 7 not in _MEMORY:
+        if not _fits_immediate(old, value):
+            reason = f"its value, {value:#x}, does not fit in the instruction"
+            return poisoned(reason, fails_the_load=False)
+        return Patch(record, subject, old, old._replace(imm=value), value, reason)
+    if value > _MAX_OFFSET:
+        reason = f"its offset, {value}, is past the {_MAX_OFFSET} that a load or store can hold"
+        return poisoned(reason, fails_the_load=True)
+    new = old._replace(off=value)
+    if local and local.load_size != answer.load_size:
+        change = f"it is {_width(answer)} in this kernel, not {_width(local)}"
+        if not local.resizable or local.resizable != answer.resizable:
+            reason = f"{change}, and only pointers and unsigned integers can be resized"
+            return poisoned(reason, fails_the_load=False)
+        whole = bpf.ACCESS_BYTES[old.opcode & 0x18] == local.load_size
+        if not whole or answer.load_size not in _SIZE_BITS:
+            return poisoned(f"{change}, and the instruction cannot follow", fails_the_load=True)
+        if old.opcode & 0xE0 == bpf.MEMSX:
+            return poisoned(f"{change}, and the load extends its sign", fails_the_load=False)
+        new = new._replace(opcode=old.opcode & ~0x18 | _SIZE_BITS[answer.load_size])
+    return Patch(record, subject, old, new, value, reason)
+
+
+def _check_unpatched(old: Instruction, local: Answer | None) -> None:
+    """The instruction must take a constant, and hold the one that the object's own types give."""
+    group = old.opcode & 7
+    is_arithmetic = group in (bpf.ALU, bpf.ALU64) and not old.opcode & bpf.SOURCE_REGISTER
+    is_constant = old.opcode == bpf.WIDE_LOAD and not old.src
+    if not (is_arithmetic or is_constant or group in _MEMORY):
+        raise FormatError(f"its instruction, of opcode {old.opcode:#04x}, takes no constant")
+    held = old.off if group in _MEMORY else old.imm
+    if local and (held ^ local.value) & local.certain_bits & ((1 << 4 * old.size) - 1):
+        raise FormatError(
+            f"its instruction holds {held}, but the object's own types give {local.value}"
+        )
+
+
+def _fits_immediate(old: Instruction, value: int) -> bool:
+    is_small_negative = value >> 31 == (1 << 33) - 1
+    bits = {bpf.ALU: 32, bpf.ALU64: 31}.get(old.opcode & 7, 64)
+    return is_small_negative or not value >> bits
+
+
+def _width(answer: Answer) -> str:
+    size = answer.load_size
+    return f"{size} byte{'s' * (size != 1)} wide" if size else "a bitfield"
