@@ -1,7 +1,90 @@
-//! `btfkit._native.dwarf`.
+//! BTF from DWARF, and the makings of `.BTF.ext` as plain tuples.
 
+use std::path::PathBuf;
+
+use btfkit_core::Error;
+use btfkit_core::dedup::Digest;
+use btfkit_core::dwarf::{self, Code, Input, Options, Profile};
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::PyTuple;
 
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+use crate::convert::{Text, to_str};
+use crate::errors::{OrRaise, run};
+use crate::format::Table;
+
+/// A base, digested once for any number of conversions.
+#[pyclass(frozen, module = "btfkit._native.dwarf")]
+struct Base(Digest);
+
+#[pymethods]
+impl Base {
+    #[new]
+    fn new(py: Python<'_>, table: &Table) -> PyResult<Self> {
+        py.detach(|| Digest::new(table.btf.clone())).map(Self).or_raise()
+    }
+}
+
+/// The name, path, content and twin of an input.
+type Source = (Text, Option<PathBuf>, Option<PyBackedBytes>, Option<PyBackedBytes>);
+
+fn parse_profile(name: &str) -> btfkit_core::Result<Profile> {
+    match name {
+        "bpf" => Ok(Profile::Bpf),
+        "full" => Ok(Profile::Full),
+        "kernel" => Ok(Profile::Kernel),
+        _ => Err(Error::usage(format!("profile is 'bpf', 'full' or 'kernel', not {name:?}"))),
+    }
+}
+
+#[pyfunction]
+fn convert<'py>(
+    py: Python<'py>,
+    sources: Vec<Source>,
+    base: Option<&Base>,
+    profile: Option<&str>,
+    variant_tags: bool,
+    lines: bool,
+    jobs: Option<usize>,
+) -> PyResult<(Table, Vec<String>, Vec<Bound<'py, PyTuple>>)> {
+    let profile = profile.map(parse_profile).transpose().or_raise()?;
+    let options = Options { profile, base: base.map(|base| &base.0), variant_tags, lines };
+    let names: Vec<_> = sources.iter().map(|source| String::from_utf8_lossy(&source.0.0)).collect();
+    let inputs: Vec<_> = (sources.iter().zip(&names))
+        .map(|((_, path, bytes, twin), name)| Input {
+            name,
+            path: path.as_deref(),
+            bytes: bytes.as_deref(),
+            twin: twin.as_deref(),
+        })
+        .collect();
+    let conversion = run(py, jobs, |control| dwarf::convert(&inputs, &options, control))?;
+    let code = conversion.code.iter().map(|code| code_tuple(py, code)).collect::<PyResult<_>>()?;
+    Ok((conversion.btf.into(), conversion.warnings, code))
+}
+
+fn code_tuple<'py>(py: Python<'py>, code: &Code) -> PyResult<Bound<'py, PyTuple>> {
+    let text = |bytes: &[u8]| to_str(py, bytes);
+    let sections =
+        code.sections.iter().map(|section| text(&section.name)).collect::<PyResult<Vec<_>>>()?;
+    let section = |index: u32| &sections[index as usize];
+    let funcs: Vec<_> =
+        code.functions.iter().map(|&(index, offset, id)| (section(index), offset, id)).collect();
+    let lines = code
+        .lines
+        .iter()
+        .map(|it| (section(it.section), it.byte_offset, it.file, it.line, it.column));
+    let files =
+        code.files.iter().map(|it| Ok((text(&it.path)?, text(&it.directory)?, it.text.as_deref())));
+    let core = code
+        .accesses
+        .iter()
+        .map(|it| Ok((text(&it.section)?, it.byte_offset, it.type_id, text(&it.access)?, it.kind)));
+    let (files, core) = (files.collect::<PyResult<Vec<_>>>()?, core.collect::<PyResult<Vec<_>>>()?);
+    (funcs, lines.collect::<Vec<_>>(), files, core).into_pyobject(py)
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Base>()?;
+    module.add_function(wrap_pyfunction!(convert, module)?)
 }

@@ -1,0 +1,29 @@
+from collections.abc import Sequence
+from typing import Self, TypeAlias, final
+
+from .format import Table
+
+__all__ = ["Base", "convert"]
+
+# Name, path, content, and another copy that may hold old BTF.
+_Source: TypeAlias = tuple[str, str | None, bytes | None, bytes | None]
+_Func: TypeAlias = tuple[str, int, int]
+# Section, byte offset, index of the file, line and column.
+_Line: TypeAlias = tuple[str, int, int, int, int]
+# Path, compilation directory and embedded source.
+_File: TypeAlias = tuple[str, str, bytes | None]
+_Core: TypeAlias = tuple[str, int, int, str, int]
+_Code: TypeAlias = tuple[list[_Func], list[_Line], list[_File], list[_Core]]
+
+@final
+class Base:
+    def __new__(cls, table: Table) -> Self: ...
+
+def convert(
+    sources: Sequence[_Source],
+    base: Base | None,
+    profile: str | None,
+    variant_tags: bool,
+    lines: bool,
+    jobs: int | None,
+) -> tuple[Table, list[str], list[_Code]]: ...

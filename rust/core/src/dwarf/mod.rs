@@ -1,1 +1,127 @@
 //! BTF from DWARF.
+//!
+//! A kernel repeats the same types in thousands of units, so the cost is in walking entries, not in writing BTF.
+//! Each unit is therefore read once into reused buffers (`read`), turned into records (`lower`), handed to dedup and
+//! forgotten, on any thread (`tasks`). What needs the whole picture, such as which function a symbol is or what to
+//! prune, is done on the deduplicated table (`finish`). A `profile` is a table of choices for those steps.
+
+mod file;
+mod finish;
+mod input;
+mod limits;
+mod lines;
+mod lower;
+mod previous;
+mod profile;
+mod read;
+mod symbols;
+mod tasks;
+
+pub use input::{Input, Section};
+pub use lines::{Line, SourceFile};
+pub use previous::CoreAccess;
+pub use profile::Profile;
+
+use crate::dedup::{Digest, Merger};
+use crate::format::{Btf, TypeId};
+use crate::{Control, Error, Result};
+use input::{Reader, Summary, Traits};
+use tasks::{Scratch, Threads};
+
+/// With this many inputs for each thread, threads take whole files and not units.
+const FILES_PER_THREAD: usize = 4;
+
+#[derive(Clone, Copy, Default)]
+pub struct Options<'a> {
+    /// `None` chooses it from the inputs.
+    pub profile: Option<Profile>,
+    pub base: Option<&'a Digest>,
+    /// Record the discriminant values of Rust enums in DECL_TAGs.
+    pub variant_tags: bool,
+    /// With the `bpf` profile, also give what `.BTF.ext` needs.
+    pub lines: bool,
+}
+
+pub struct Conversion {
+    pub btf: Btf,
+    /// Each names its file.
+    pub warnings: Vec<String>,
+    /// For each input, if `lines` was asked for and applies.
+    pub code: Vec<Code>,
+}
+
+/// The makings of a BPF object's `.BTF.ext`, all but the source text.
+pub struct Code {
+    pub sections: Vec<Section>,
+    /// The section, byte offset and FUNC of each function.
+    pub functions: Vec<(u32, u64, TypeId)>,
+    pub files: Vec<SourceFile>,
+    pub lines: Vec<Line>,
+    pub accesses: Vec<CoreAccess>,
+}
+
+/// Makes one deduplicated table from the DWARF of all the inputs.
+pub fn convert(inputs: &[Input], options: &Options, control: &Control) -> Result<Conversion> {
+    let traits = common_traits(inputs, options, control)?;
+    let profile = options.profile.unwrap_or(traits.profile);
+    let options = Options { lines: options.lines && profile == Profile::Bpf, ..*options };
+    let (rules, merger) = (profile.rules(), Merger::new(options.base));
+    let reader = Reader { options: &options, rules, merger: &merger, control };
+    let read = |index: usize, threads: Threads<'_>| {
+        reader
+            .read(&inputs[index], index, threads)
+            .map_err(|error| error.context(inputs[index].name))
+    };
+    let mut files: Vec<Summary> = if inputs.len() >= FILES_PER_THREAD * control.jobs() {
+        control.map(inputs.len(), Scratch::default, |scratch, index| {
+            read(index, Threads::One(scratch))
+        })?
+    } else {
+        (0..inputs.len()).map(|index| read(index, Threads::All)).collect::<Result<_>>()?
+    };
+
+    let in_result =
+        |error: Error| if let [only] = inputs { error.context(only.name) } else { error };
+    let merged =
+        merger.finish(traits.byte_order, Some(traits.pointer_size), control).map_err(in_result)?;
+    let mut id_maps = merged.id_maps.into_iter();
+    files.iter_mut().for_each(|file| file.renumber(&mut id_maps));
+    let btf = finish::finish(&merged.btf, &mut files, rules).map_err(in_result)?;
+
+    let named = inputs.iter().zip(&files);
+    let warnings = named.flat_map(|(input, file)| {
+        file.warnings.iter().map(|text| format!("{}: {text}", input.name))
+    });
+    let warnings = warnings.collect();
+    let code = files.into_iter().filter(|_| options.lines).map(Summary::into_code).collect();
+    Ok(Conversion { btf, warnings, code })
+}
+
+/// The inputs must suit each other and the base. Unless they agree on a profile, it is `Full`.
+fn common_traits(inputs: &[Input], options: &Options, control: &Control) -> Result<Traits> {
+    let traits_of = |(): &mut (), index: usize| {
+        inputs[index].traits().map_err(|error| error.context(inputs[index].name))
+    };
+    let all = control.map(inputs.len(), || (), traits_of)?;
+    let mut common = *all.first().ok_or_else(|| Error::usage("there is no input"))?;
+    let base = options.base.map(|digest| (digest.btf().byte_order(), "the base"));
+    let (byte_order, other) = base.unwrap_or((common.byte_order, inputs[0].name));
+    for (input, traits) in inputs.iter().zip(all) {
+        if traits.byte_order != byte_order {
+            return Err(Error::usage(format!(
+                "{}: its byte order is not that of {other}",
+                input.name
+            )));
+        }
+        if traits.pointer_size != common.pointer_size {
+            return Err(Error::usage(format!(
+                "{}: its pointer size is not that of {}",
+                input.name, inputs[0].name
+            )));
+        }
+        if traits.profile != common.profile {
+            common.profile = Profile::Full;
+        }
+    }
+    Ok(common)
+}

@@ -1,0 +1,102 @@
+"""Generate BTF from the DWARF of C, C++ or Rust programs, kernels and BPF objects.
+
+btfkit from-dwarf vmlinux -o vmlinux.btf
+btfkit from-dwarf xfs.ko ext4.ko -B vmlinux.btf --out-dir btf
+btfkit from-dwarf probe.o --embed probe.o      (also makes .BTF.ext)
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+
+from .._dwarf import Converter, elf_files
+from .._errors import UsageError, naming
+from .._output import write_output
+from . import common
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+
+    from .._dwarf import Input
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", metavar="ELF", nargs="+", help="a file with DWARF, or a container of such files")
+    common.add_output(parser, "where to write raw BTF (default: standard output)")
+    add("--out-dir", metavar="DIR", help="convert each input alone, to DIR/NAME.btf")
+    common.add_base(parser, "a base to split the output on, as a module's is on vmlinux")
+    add(
+        "--profile",
+        choices=["bpf", "full", "kernel"],
+        help="what LLVM emits, everything, or what pahole gives a kernel (default: by the file)",
+    )
+    add("--variant-tags", action="store_true", help="record Rust enums' discriminant values")
+    common.add_jobs(parser)
+    add("--embed", metavar="ELF", help="put the result in this file's .BTF, or in a copy at -o")
+    source = parser.add_mutually_exclusive_group().add_argument
+    source("--source-root", metavar="DIR", help="where the sources that .BTF.ext quotes are now")
+    source("--no-source", action="store_true", help="leave source text out of .BTF.ext")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.out_dir is not None and (args.output or args.embed):
+        raise UsageError("--out-dir cannot be used with -o or --embed")
+    if args.source_root is not None and not os.path.isdir(args.source_root):
+        raise UsageError(f"{args.source_root}: --source-root is not a directory")
+    inputs = list(elf_files(common.sources(args.inputs)))
+    if args.out_dir is not None:
+        _convert_each(args, inputs)
+        return common.DONE
+    converter = Converter(common.base_of(args), args.profile, args.variant_tags, args.jobs)
+    if args.embed:
+        elf = common.source(args.embed)
+        _, data = converter.embed(inputs, elf, args.source_root, not args.no_source)
+        _write_elf(args.output or (elf if isinstance(elf, str) else "-"), data, elf)
+    else:
+        common.write_binary(args.output, converter.convert(inputs).to_bytes())
+    return common.DONE
+
+
+def _write_elf(output: str, data: bytes, original: object) -> None:
+    """A copy of a program can be run as the original can."""
+    if output != "-" and isinstance(original, str):
+        write_output(output, data, mode=os.stat(original).st_mode & 0o777)
+    else:
+        common.write_binary(output, data)
+
+
+def _convert_each(args: argparse.Namespace, inputs: list[Input]) -> None:
+    from .._native.merge import usable_cores
+    from .._sources.names import OutputFolder
+
+    folder = OutputFolder(args.out_dir)
+    paths = [folder.path_for(leaf) for leaf, _ in inputs]
+    jobs = args.jobs or usable_cores()
+    workers = min(jobs, len(inputs))
+    converter = Converter(common.base_of(args), args.profile, args.variant_tags, jobs // workers)
+    with naming(args.out_dir):
+        os.makedirs(args.out_dir, exist_ok=True)
+
+    def convert(index: int) -> None:
+        converter.convert([inputs[index]]).write(paths[index])
+
+    for _ in common.progress(args, _in_threads(convert, len(inputs), workers), "file", len(inputs)):
+        pass
+
+
+def _in_threads(task: Callable[[int], None], count: int, workers: int) -> Iterator[None]:
+    """Yield as each task ends, in order. After an error, or Ctrl-C, no more are started."""
+    if workers == 1:
+        yield from map(task, range(count))
+        return
+
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(workers)
+    try:
+        yield from pool.map(task, range(count))
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,133 @@
+//! Debug sections as a reader wants them: decompressed, relocated, and one of each name.
+
+use std::borrow::Cow;
+
+use object::Endianness;
+use object::elf::ELFCOMPRESS_ZLIB;
+
+use super::image::{Image, Packing, Section, debug_name};
+use super::{Contents, relocations};
+use crate::compression::{self, MAX_UNPACKED};
+use crate::dwarf::limits::beyond_limit;
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Info,
+    Types,
+    Abbrev,
+    Str,
+    LineStr,
+    StrOffsets,
+    Addr,
+    Ranges,
+    RngLists,
+    Loc,
+    LocLists,
+    Line,
+    CuIndex,
+    TuIndex,
+}
+
+const NAMES: [(Part, &[u8]); 14] = [
+    (Part::Info, b"info"),
+    (Part::Types, b"types"),
+    (Part::Abbrev, b"abbrev"),
+    (Part::Str, b"str"),
+    (Part::LineStr, b"line_str"),
+    (Part::StrOffsets, b"str_offsets"),
+    (Part::Addr, b"addr"),
+    (Part::Ranges, b"ranges"),
+    (Part::RngLists, b"rnglists"),
+    (Part::Loc, b"loc"),
+    (Part::LocLists, b"loclists"),
+    (Part::Line, b"line"),
+    (Part::CuIndex, b"cu_index"),
+    (Part::TuIndex, b"tu_index"),
+];
+
+pub struct DebugSections<'a> {
+    parts: [Cow<'a, [u8]>; NAMES.len()],
+    pub contents: &'a Contents<'a>,
+    pub big_endian: bool,
+    /// These are the `.dwo` sections of split DWARF.
+    pub split: bool,
+}
+
+impl<'a> DebugSections<'a> {
+    /// Loads the ordinary sections or the split ones, apart from those in `unwanted`.
+    pub fn load(image: &Image<'a>, split: bool, unwanted: &[Part]) -> Result<Self> {
+        let relocation_sections = relocations::relocation_sections(image)?;
+        let mut parts: [Cow<[u8]>; NAMES.len()] = Default::default();
+        let mut copied = 0u64;
+        for (section, relocations) in image.sections.iter().zip(relocation_sections) {
+            let Some(part) = part_of(section, split).filter(|part| !unwanted.contains(part)) else {
+                continue;
+            };
+            let whole = &mut parts[part as usize];
+            if whole.is_empty() && section.packing == Packing::Plain && relocations == 0 {
+                *whole = Cow::Borrowed(section.data);
+                continue;
+            }
+            copied = copied.saturating_add(section.size);
+            if copied > MAX_UNPACKED as u64 {
+                return Err(too_large());
+            }
+            let start = whole.len();
+            match unpacked(image, section)? {
+                Cow::Owned(bytes) if start == 0 => *whole = Cow::Owned(bytes),
+                bytes => {
+                    whole.to_mut().try_reserve(bytes.len()).map_err(|_| too_large())?;
+                    whole.to_mut().extend_from_slice(&bytes);
+                }
+            }
+            image.contents.release(section.data);
+            if relocations != 0 {
+                relocations::apply(image, relocations, &mut whole.to_mut()[start..])?;
+            }
+        }
+        Ok(Self { parts, contents: image.contents, big_endian: image.big_endian, split })
+    }
+
+    pub fn get(&self, part: Part) -> &[u8] {
+        &self.parts[part as usize]
+    }
+
+    pub fn endian(&self) -> gimli::RunTimeEndian {
+        if self.big_endian { gimli::RunTimeEndian::Big } else { gimli::RunTimeEndian::Little }
+    }
+
+    pub fn has_units(&self) -> bool {
+        !(self.get(Part::Info).is_empty() && self.get(Part::Types).is_empty())
+    }
+}
+
+fn part_of(section: &Section, split: bool) -> Option<Part> {
+    let name = debug_name(section.name)?;
+    let name = if split && !name.ends_with(b"_index") { name.strip_suffix(b".dwo")? } else { name };
+    NAMES.iter().find(|entry| entry.1 == name).map(|entry| entry.0)
+}
+
+fn unpacked<'a>(image: &Image, section: &Section<'a>) -> Result<Cow<'a, [u8]>> {
+    let endian = if image.big_endian { Endianness::Big } else { Endianness::Little };
+    let bytes = match section.packing {
+        Packing::Plain => return Ok(Cow::Borrowed(section.data)),
+        Packing::Standard => compression::elf_section(section.data, image.is_64, endian),
+        Packing::Gnu => {
+            let header = [ELFCOMPRESS_ZLIB.0, section.size as u32, 1].map(u32::to_le_bytes);
+            compression::elf_section(
+                &[header.as_flattened(), section.data].concat(),
+                false,
+                Endianness::Little,
+            )
+        }
+    };
+    bytes.map(Cow::Owned).map_err(|error| error.context(section.name.escape_ascii()))
+}
+
+fn too_large() -> Error {
+    beyond_limit(format_args!(
+        "its decompressed or relocated debug sections exceed the memory at hand or the limit of {} MiB",
+        MAX_UNPACKED >> 20
+    ))
+}

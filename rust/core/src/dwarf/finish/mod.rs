@@ -1,0 +1,67 @@
+//! The steps after dedup, from one table to another: choose functions and variables, prune, add DATASECs.
+
+mod functions;
+mod prune;
+mod sections;
+mod subset;
+
+pub(super) use prune::prune;
+
+use super::input::Summary;
+use super::profile::Rules;
+use crate::Result;
+use crate::format::{Btf, Kind, Type, TypeId};
+use sections::Data;
+use subset::{Fate, Fates};
+
+/// Makes the final table. The ids in `files` are those of `merged` before, and the result's after.
+pub(super) fn finish(merged: &Btf, files: &mut [Summary], rules: &Rules) -> Result<Btf> {
+    let data =
+        files.iter().map(|file| Data::of(merged, file, rules)).collect::<Result<Vec<_>>>()?;
+    let mut roots: Vec<TypeId> = data.iter().flat_map(|data| &data.kept).copied().collect();
+    for file in &*files {
+        roots.extend(functions::choose(merged, file.tasks.iter().flat_map(|task| &task.functions)));
+        roots.extend(file.tasks.iter().flat_map(|task| &task.roots));
+        roots.extend(
+            file.previous
+                .iter()
+                .flat_map(|previous| &previous.accesses)
+                .map(|access| access.type_id),
+        );
+    }
+    let (mut table, new_ids) = match rules.prune {
+        true => prune(merged, roots, data.iter().flat_map(Data::maps))?,
+        false => without_other_symbols(merged, &roots).apply(merged)?,
+    };
+    for data in data {
+        data.write(&mut table, &new_ids)?;
+    }
+    for file in files {
+        let functions = file
+            .tasks
+            .iter_mut()
+            .flat_map(|task| &mut task.functions)
+            .map(|function| &mut function.id);
+        let accesses = file.previous.iter_mut().flat_map(|previous| &mut previous.accesses);
+        functions
+            .chain(accesses.map(|access| &mut access.type_id))
+            .for_each(|id| *id = new_ids.of(*id));
+    }
+    table.finish()
+}
+
+/// Keeps every type, but of FUNCs and VARs only `kept`, and no prototype that only the others had.
+fn without_other_symbols(btf: &Btf, kept: &[TypeId]) -> Fates {
+    let is_symbol = |ty: Type| matches!(ty.kind(), Kind::Func | Kind::Var);
+    let mut fates = Fates::new(btf, |ty| if is_symbol(ty) { Fate::Drop } else { Fate::Keep });
+    kept.iter().for_each(|&id| fates.set(id, Fate::Keep));
+    for function in btf.own_types().filter(|ty| ty.kind() == Kind::Func) {
+        fates.set(function.target().id, Fate::Drop);
+    }
+    for user in btf.own_types().filter(|ty| ty.kind() != Kind::DeclTag) {
+        if !is_symbol(user) || fates.of(user.id) == Fate::Keep {
+            user.references().for_each(|id| fates.set(id, Fate::Keep));
+        }
+    }
+    fates
+}

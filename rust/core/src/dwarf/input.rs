@@ -1,0 +1,243 @@
+//! Reads one input file, and keeps what has to be known of it once it is closed.
+
+use std::path::Path;
+
+use super::file::{Contents, DebugSections, Image, Part, open_supplement};
+use super::limits::{Budget, damaged};
+use super::lines::{Line, LineTable, SourceFile};
+use super::lower::{Context, Findings};
+use super::previous::{Previous, first_few, listed};
+use super::profile::Rules;
+use super::read::Catalog;
+use super::symbols::Symbols;
+use super::tasks::{Tasks, Threads};
+use super::{Code, Options, Profile};
+use crate::dedup::{IdMap, Merger};
+use crate::format::ByteOrder;
+use crate::{Control, Result};
+
+/// An ELF file with DWARF.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    /// What messages call it.
+    pub name: &'a str,
+    /// Where it is, or was read from. Split DWARF is also looked for beside it.
+    pub path: Option<&'a Path>,
+    /// Its content, if that is not to be mapped from `path`.
+    pub bytes: Option<&'a [u8]>,
+    /// Another copy of a BPF object, whose old BTF serves if this one has none.
+    pub twin: Option<&'a [u8]>,
+}
+
+/// What can be told from a file's headers.
+#[derive(Clone, Copy)]
+pub(super) struct Traits {
+    pub profile: Profile,
+    pub byte_order: ByteOrder,
+    pub pointer_size: u32,
+}
+
+pub struct Section {
+    pub name: Vec<u8>,
+    pub(super) size: u64,
+}
+
+/// What is left to do for a file after dedup.
+pub(super) struct Summary {
+    /// In the order in which dedup was given them; then comes the table of `previous`.
+    pub tasks: Vec<Findings>,
+    pub previous: Option<Previous>,
+    pub sections: Vec<Section>,
+    pub files: Vec<SourceFile>,
+    pub lines: Vec<Line>,
+    pub warnings: Vec<String>,
+}
+
+impl Input<'_> {
+    fn open(&self) -> Result<Contents<'_>> {
+        match (self.bytes, self.path) {
+            (None, Some(path)) => Ok(Contents::open(path)?),
+            (bytes, _) => Ok(Contents::Borrowed(bytes.unwrap_or_default())),
+        }
+    }
+
+    pub(super) fn traits(&self) -> Result<Traits> {
+        let contents = self.open()?;
+        let image = Image::parse(&contents, &Budget::for_file(contents.bytes()))?;
+        let byte_order = if image.big_endian { ByteOrder::Big } else { ByteOrder::Little };
+        Ok(Traits { profile: Profile::of(&image), byte_order, pointer_size: image.pointer_size() })
+    }
+}
+
+pub(super) struct Reader<'a> {
+    pub options: &'a Options<'a>,
+    pub rules: &'a Rules,
+    pub merger: &'a Merger,
+    pub control: &'a Control<'a>,
+}
+
+impl Reader<'_> {
+    /// Hands the types of the input at `position` to dedup.
+    pub fn read(&self, input: &Input, position: usize, threads: Threads) -> Result<Summary> {
+        let contents = input.open()?;
+        let budget = Budget::for_file(contents.bytes());
+        let image = Image::parse(&contents, &budget)?.with_symbols(&budget)?;
+        let sections = self.debug_sections(&image)?;
+        let catalog = Catalog::new(&sections)?;
+
+        let shared = open_supplement(&image, input.path)?;
+        let shared = shared
+            .as_ref()
+            .map(|contents| self.supplement_sections(contents, &budget))
+            .transpose()?;
+        let supplement = shared.as_ref().map(Catalog::new).transpose()?;
+
+        let symbols =
+            Symbols::new(&image, self.rules, self.options.base.map(|digest| digest.btf()));
+        let context = Context {
+            image: &image,
+            symbols: &symbols,
+            rules: self.rules,
+            variant_tags: self.options.variant_tags,
+        };
+        let first_key = (position as u64) << 32;
+        let (supplement, path) = (supplement.as_ref(), input.path);
+        let tasks = Tasks {
+            context,
+            catalog: &catalog,
+            supplement,
+            path,
+            budget: &budget,
+            merger: self.merger,
+            first_key,
+        };
+        let mut summary = Summary {
+            tasks: tasks.run(self.control, threads)?,
+            previous: None,
+            sections: image
+                .sections
+                .iter()
+                .map(|it| Section { name: it.name.to_vec(), size: it.size })
+                .collect(),
+            files: Vec::new(),
+            lines: Vec::new(),
+            warnings: Vec::new(),
+        };
+        summary.warn_of_approximations();
+        if self.rules.externs {
+            summary.carry_over(&image, input.twin, &symbols, &budget)?;
+        }
+        if let Some(previous) = &summary.previous {
+            self.merger.add_btf(
+                first_key | u64::from(u32::MAX),
+                &previous.types,
+                &mut Default::default(),
+            )?;
+        }
+        if self.options.lines {
+            let table = LineTable::read(&catalog, &budget)?;
+            let functions = summary.tasks.iter().flat_map(|task| &task.functions);
+            summary.lines =
+                table.records(&image, functions.filter_map(|function| function.start).collect());
+            summary.files = table.files;
+        }
+        Ok(summary)
+    }
+
+    fn debug_sections<'i>(&self, image: &Image<'i>) -> Result<DebugSections<'i>> {
+        let mut unwanted = Vec::new();
+        if !self.options.lines {
+            unwanted.push(Part::Line);
+        }
+        if !self.rules.traceable_functions {
+            unwanted.extend([Part::Loc, Part::LocLists]);
+        }
+        for split in [false, true] {
+            let sections = DebugSections::load(image, split, &unwanted)?;
+            if sections.has_units() {
+                return Ok(sections);
+            }
+        }
+        Err(damaged(match image.section_named(b".gnu_debuglink") {
+            Some(_) => {
+                "it has no DWARF: pass the separate debug file that its .gnu_debuglink names"
+            }
+            None => "it has no DWARF: compile it with -g, and do not strip it",
+        }))
+    }
+
+    fn supplement_sections<'c>(
+        &self,
+        contents: &'c Contents<'c>,
+        budget: &Budget,
+    ) -> Result<DebugSections<'c>> {
+        DebugSections::load(&Image::parse(contents, budget)?, false, &[Part::Line])
+    }
+}
+
+impl Summary {
+    fn warn_of_approximations(&mut self) {
+        let mut all = std::collections::BTreeSet::new();
+        self.tasks.iter_mut().for_each(|task| all.append(&mut task.approximations));
+        if !all.is_empty() {
+            let list = first_few(all.into_iter(), "; ");
+            self.warnings
+                .push(format!("BTF cannot express some types, which keep their size: {list}"));
+        }
+    }
+
+    fn carry_over(
+        &mut self,
+        image: &Image,
+        twin: Option<&[u8]>,
+        symbols: &Symbols,
+        budget: &Budget,
+    ) -> Result<()> {
+        let twin = twin.filter(|_| image.data_of(b".BTF").is_none()).map(Contents::Borrowed);
+        let twin = twin.as_ref().map(|contents| Image::parse(contents, budget)).transpose()?;
+        self.previous = Previous::read(twin.as_ref().unwrap_or(image), symbols, &mut self.warnings);
+        let mut untyped = symbols.undefined.clone();
+        for (name, _) in self.tasks.iter().flat_map(|task| &task.externs) {
+            untyped.remove(&name[..]);
+        }
+        if self.previous.is_none() && !untyped.is_empty() {
+            let names = listed(untyped.into_iter());
+            self.warnings.push(format!(
+                "its DWARF has no type for some externs, which are left out: {names}"
+            ));
+        }
+        Ok(())
+    }
+
+    /// Replaces each task's own ids by the merged table's, taking a map for each input that dedup was given.
+    pub fn renumber(&mut self, id_maps: &mut impl Iterator<Item = IdMap>) {
+        for (task, map) in self.tasks.iter_mut().zip(&mut *id_maps) {
+            let functions = task.functions.iter_mut().map(|function| &mut function.id);
+            let variables = task.variables.iter_mut().map(|variable| &mut variable.id);
+            let externs = task.externs.iter_mut().map(|(_, id)| id);
+            functions
+                .chain(variables)
+                .chain(externs)
+                .chain(&mut task.roots)
+                .for_each(|id| *id = map.get(*id));
+        }
+        for (previous, map) in self.previous.iter_mut().zip(id_maps) {
+            let accesses = previous.accesses.iter_mut().map(|access| &mut access.type_id);
+            accesses
+                .chain(previous.externs.iter_mut().map(|it| &mut it.id))
+                .for_each(|id| *id = map.get(*id));
+        }
+    }
+
+    pub fn into_code(self) -> Code {
+        let functions = self.tasks.iter().flat_map(|task| &task.functions);
+        let placed = functions.filter_map(|it| {
+            it.start.map(|start| (start.place.section, start.place.offset, it.id))
+        });
+        let mut functions: Vec<_> = placed.collect();
+        functions.sort_by_key(|&(section, offset, _)| (section, offset));
+        functions.dedup_by_key(|&mut (section, offset, _)| (section, offset));
+        let accesses = self.previous.map_or_else(Vec::new, |previous| previous.accesses);
+        Code { sections: self.sections, functions, files: self.files, lines: self.lines, accesses }
+    }
+}

@@ -1,0 +1,189 @@
+//! FUNCs and their prototypes.
+
+use gimli::constants::{DW_AT_decl_line, DW_LANG_Mips_Assembler};
+
+use super::records::{KIND_FLAG, info, plain};
+use super::{EXTERN, GLOBAL, Lowering, STATIC};
+use crate::Result;
+use crate::dwarf::file::Place;
+use crate::dwarf::read::{Flags, Node, Tag, Tree};
+use crate::dwarf::symbols::KF_FASTCALL;
+use crate::format::{Kind, TypeId};
+
+/// A kfunc's flag: it returns an arena pointer; the next two bits say so of the first two parameters.
+const KF_ARENA_RETURN: u32 = 1 << 13;
+const KF_ARENA_SLOTS: usize = 3;
+
+/// How well an entry is known to describe the code at a symbol.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    /// The function needs no choosing.
+    Settled,
+    /// Its code is at the symbol with this key.
+    AtSymbol(u32),
+    /// It only has that symbol's name.
+    Namesake(u32),
+}
+
+pub struct Function {
+    /// 0 if it is unsafe to describe.
+    pub id: TypeId,
+    pub standing: Standing,
+    /// Known wherever line records may be wanted.
+    pub start: Option<Start>,
+}
+
+/// Where a function's code starts, and the line of its definition.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Start {
+    pub place: Place,
+    pub line: u32,
+}
+
+/// The parameters of a function or prototype, `...` included.
+pub fn parameters<'t>(
+    tree: &'t Tree,
+    index: usize,
+) -> impl Iterator<Item = (usize, &'t Node)> + Clone {
+    // GCC gives some functions `...` twice.
+    let mut is_open = true;
+    tree.children(index).filter(move |(_, child)| {
+        let is_parameter = is_open && matches!(child.tag, Tag::Parameter | Tag::Ellipsis);
+        is_open &= child.tag != Tag::Ellipsis;
+        is_parameter
+    })
+}
+
+impl Lowering<'_, '_> {
+    pub fn function(&mut self, index: usize, node: &Node) -> Result<()> {
+        if node.has(Flags::DECLARATION) {
+            return self.extern_function(index);
+        }
+        // An assembler knows no prototypes, and would make every function `void f(void)`.
+        if self.tree.name_key(index) == 0 || self.tree.unit(node).language == DW_LANG_Mips_Assembler
+        {
+            return Ok(());
+        }
+        if self.context.rules.traceable_functions {
+            return self.traceable_function(index, node);
+        }
+        let (image, starts) = (self.context.image, self.tree.code_starts(node));
+        let mut places = starts.iter().filter_map(|&address| image.place_of(address));
+        let place = places.find(|place| image.section(place.section).is_code());
+        // A split file on its own has no addresses. GCC gives none to a function that it folds into its twin.
+        let exists = match node.has(Flags::CODE) {
+            true => place.is_some() || starts.is_empty(),
+            false => {
+                !node.has(Flags::INLINE)
+                    && self.context.symbols.functions.contains_key(self.tree.symbol_name(index)?)
+            }
+        };
+        if exists {
+            let linkage = if self.tree.is_external(index) { GLOBAL } else { STATIC };
+            let id = self.add_function(index, self.tree.name_key(index), linkage, 0)?;
+            let line = || {
+                self.tree.lineage(index).find_map(|node| self.tree.number(node, DW_AT_decl_line))
+            };
+            let start = place.map(|place| Start { place, line: line().unwrap_or(0) as u32 });
+            self.findings.functions.push(Function { id, standing: Standing::Settled, start });
+        }
+        Ok(())
+    }
+
+    fn extern_function(&mut self, index: usize) -> Result<()> {
+        if !self.context.rules.externs {
+            return Ok(());
+        }
+        let symbol = self.tree.symbol_name(index)?;
+        if self.context.symbols.undefined.contains(symbol) {
+            let id = self.add_function(index, self.tree.name_key(index), EXTERN, 0)?;
+            self.findings.externs.push((symbol.to_vec(), id));
+        }
+        Ok(())
+    }
+
+    /// A kernel finds a FUNC's code by name, and lets programs read its arguments by position.
+    fn traceable_function(&mut self, index: usize, node: &Node) -> Result<()> {
+        let name = self.tree.symbol_name(index)?;
+        let Some(symbol) = self.context.symbols.functions.get(name) else { return Ok(()) };
+        let is_at_symbol = self.tree.code_starts(node).contains(&symbol.address);
+        // A kernel does not register its kfuncs if one of them has no FUNC.
+        if symbol.kfunc.is_none() && (symbol.is_ambiguous || symbol.is_clone && !is_at_symbol) {
+            return Ok(());
+        }
+        let source = self.tree.source_of(index);
+        self.tree.budget.spend((self.tree.node(source).end as usize - source) / 8)?;
+        let is_named = |(index, node): (usize, &Node)| {
+            node.tag == Tag::Ellipsis || self.tree.name_key(index) != 0
+        };
+        let is_safe = parameters(self.tree, source).all(is_named)
+            && (symbol.kfunc.is_some()
+                || !is_at_symbol
+                || self.is_called_as_declared(index, source, symbol.is_clone));
+        let mut id = 0;
+        if is_safe {
+            let key = self.records.string(name);
+            id = self.add_function(index, key, STATIC, symbol.kfunc.unwrap_or(0))?;
+            if let Some(flags) = symbol.kfunc {
+                self.decl_tag(b"bpf_kfunc", id, None);
+                if flags & KF_FASTCALL != 0 {
+                    self.decl_tag(b"bpf_fastcall", id, None);
+                }
+            }
+        }
+        let standing = if is_at_symbol {
+            Standing::AtSymbol(symbol.key)
+        } else {
+            Standing::Namesake(symbol.key)
+        };
+        self.findings.functions.push(Function { id, standing, start: None });
+        Ok(())
+    }
+
+    /// Adds a FUNC with the prototype that the source code gives it.
+    fn add_function(
+        &mut self,
+        index: usize,
+        name: u32,
+        linkage: u32,
+        kfunc_flags: u32,
+    ) -> Result<TypeId> {
+        let source = self.tree.source_of(index);
+        self.tree.budget.spend(self.tree.node(source).end as usize - source)?;
+        let is_arena =
+            |slot: usize| slot < KF_ARENA_SLOTS && kfunc_flags & KF_ARENA_RETURN << slot != 0;
+        let returned = self.slot_type(index, is_arena(0))?;
+        let mut tail = Vec::new();
+        for (position, (parameter, _)) in parameters(self.tree, source).enumerate() {
+            let name = if linkage == EXTERN { 0 } else { self.tree.name_key(parameter) };
+            tail.extend([name, self.slot_type(parameter, is_arena(position + 1))?]);
+        }
+        let prototype = self.records.add_with(
+            0,
+            info(Kind::FuncProto, false, tail.len() / 2, b"")?,
+            returned,
+            &tail,
+        );
+        let id = self.records.add_with(name, plain(Kind::Func) | linkage, prototype, &[]);
+        for (position, (parameter, _)) in parameters(self.tree, source).enumerate() {
+            self.decl_tags(parameter, id, Some(position))?;
+        }
+        self.decl_tags(source, id, None)?;
+        Ok(id)
+    }
+
+    /// The type of a parameter, or what a function returns.
+    fn slot_type(&mut self, index: usize, is_arena: bool) -> Result<TypeId> {
+        let node = self.typed_origin(index);
+        match is_arena.then(|| self.underlying(node)).flatten() {
+            Some((_, pointer)) if pointer.tag == Tag::Pointer => {
+                let (text, pointee) =
+                    (self.records.string(b"address_space(1)"), self.target_id(pointer)?);
+                let tag =
+                    self.records.add_with(text, plain(Kind::TypeTag) | KIND_FLAG, pointee, &[]);
+                Ok(self.records.add(Kind::Ptr, 0, tag, &[]))
+            }
+            _ => self.target_id(node),
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Turns a tree of DWARF entries into BTF records, which dedup takes as one input.
+//!
+//! Most type entries become one record each. Those get their ids first, so that a reference is a table look-up and
+//! nothing recurses. Whatever else is needed (inner dimensions, tags, functions) is added behind them.
+
+mod aggregates;
+mod calling;
+mod functions;
+mod records;
+mod types;
+mod variables;
+mod variants;
+
+use std::collections::BTreeSet;
+
+pub(super) use functions::{Function, Standing, Start};
+pub(super) use records::{Records, Unit};
+pub(super) use variables::Variable;
+
+use super::file::Image;
+use super::profile::Rules;
+use super::read::{Node, Tag, Tree};
+use super::symbols::Symbols;
+use crate::Result;
+use crate::format::{Kind, TypeId};
+
+/// The linkage of a FUNC or VAR.
+const STATIC: u32 = 0;
+const GLOBAL: u32 = 1;
+pub(super) const EXTERN: u32 = 2;
+
+/// What stays the same for all the units of a file.
+pub(super) struct Context<'a> {
+    pub image: &'a Image<'a>,
+    pub symbols: &'a Symbols<'a>,
+    pub rules: &'a Rules,
+    pub variant_tags: bool,
+}
+
+/// What a task found that dedup's table will not say. Ids are those of the task's own records.
+#[derive(Default)]
+pub(super) struct Findings {
+    pub functions: Vec<Function>,
+    pub variables: Vec<Variable>,
+    /// A FUNC or VAR for each undefined symbol, with the symbol's name.
+    pub externs: Vec<(Vec<u8>, TypeId)>,
+    /// Types of data that has no VAR, such as string literals.
+    pub roots: Vec<TypeId>,
+    /// The types that BTF cannot express, and what stands for each.
+    pub approximations: BTreeSet<String>,
+}
+
+struct Lowering<'l, 'a> {
+    tree: &'l Tree<'a>,
+    context: &'l Context<'l>,
+    records: &'l mut Records,
+    /// The id of each node that has one so far, else 0.
+    ids: Vec<TypeId>,
+    index_type: Option<TypeId>,
+    /// Reused from one aggregate to the next.
+    fields: Vec<aggregates::Field>,
+    findings: Findings,
+}
+
+pub(super) fn lower(tree: &Tree, context: &Context, records: &mut Records) -> Result<Findings> {
+    let mut count = 0;
+    let number = |(index, node)| {
+        let has_record = types::has_own_record(tree, index, node);
+        count += u32::from(has_record);
+        if has_record { count } else { 0 }
+    };
+    let ids: Vec<_> = tree.nodes().iter().enumerate().map(number).collect();
+    let own: Vec<_> = (0..ids.len()).filter(|&index| ids[index] != 0).collect();
+    records.start(count);
+    let mut lowering = Lowering {
+        tree,
+        context,
+        records,
+        ids,
+        index_type: None,
+        fields: Vec::new(),
+        findings: Findings::default(),
+    };
+    for index in own {
+        lowering.write_type(index)?;
+    }
+    for (index, node) in tree.nodes().iter().enumerate() {
+        match node.tag {
+            Tag::Function => lowering.function(index, node)?,
+            Tag::Variable => lowering.variable(index, node)?,
+            _ => {}
+        }
+    }
+    lowering.records.finish()?;
+    Ok(lowering.findings)
+}
+
+impl<'l> Lowering<'l, '_> {
+    /// Adds the DECL_TAGs of a node, on `target` or on its member or parameter `component`.
+    #[inline]
+    fn decl_tags(&mut self, index: usize, target: TypeId, component: Option<usize>) -> Result<()> {
+        for text in self.tree.annotations(index, b"btf_decl_tag")? {
+            self.decl_tag(text, target, component);
+        }
+        Ok(())
+    }
+
+    fn decl_tag(&mut self, text: &[u8], target: TypeId, component: Option<usize>) {
+        let text = self.records.string(text);
+        self.records.add(
+            Kind::DeclTag,
+            text,
+            target,
+            &[component.map_or(u32::MAX, |index| index as u32)],
+        );
+    }
+
+    /// The node that gives a function, parameter or variable its type, which is void if there is none.
+    fn typed_origin(&self, index: usize) -> &'l Node {
+        self.tree.lineage(index).find(|node| node.target != 0).unwrap_or(self.tree.node(index))
+    }
+}

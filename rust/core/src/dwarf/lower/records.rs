@@ -1,0 +1,123 @@
+//! The BTF records of one task, in buffers that the next task reuses.
+
+use std::ops::Range;
+
+use crate::dedup::Input;
+use crate::dwarf::limits::{beyond_limit, shown};
+use crate::dwarf::read::Tree;
+use crate::format::{Info, Kind, TypeId};
+use crate::{Error, Result};
+
+/// Marks the key of a string that was made here, and is not a name in the tree.
+const MADE: u32 = 1 << 31;
+/// 512 MiB, which is 500 times a kernel's largest unit.
+const MAX_WORDS: usize = 1 << 27;
+
+/// Records with reserved ids are written in order; others can be added meanwhile, and follow them in the end.
+#[derive(Default)]
+pub struct Records {
+    words: Vec<u32>,
+    offsets: Vec<u32>,
+    reserved: u32,
+    added_words: Vec<u32>,
+    added_offsets: Vec<u32>,
+    text: Vec<u8>,
+    strings: Vec<Range<usize>>,
+}
+
+/// Records, with the tree that holds their names.
+pub struct Unit<'a> {
+    pub records: &'a Records,
+    pub tree: &'a Tree<'a>,
+}
+
+/// The second word of a record with `vlen` items.
+pub fn info(kind: Kind, kind_flag: bool, vlen: usize, name: &[u8]) -> Result<u32> {
+    let too_many = || {
+        let (kind, name) = (kind.name(), shown(name));
+        Error::limit(format!("{kind} {name} has {vlen} items; the limit is {}", Info::MAX_VLEN))
+    };
+    Info::new(kind, kind_flag, vlen).map(|info| info.0).ok_or_else(too_many)
+}
+
+/// The second word of a record that has no items.
+pub fn plain(kind: Kind) -> u32 {
+    (kind as u32) << 24
+}
+
+pub const KIND_FLAG: u32 = 1 << 31;
+
+impl Records {
+    pub fn start(&mut self, reserved: u32) {
+        self.reserved = reserved;
+        self.words.clear();
+        self.offsets.clear();
+        self.added_words.clear();
+        self.added_offsets.clear();
+        self.text.clear();
+        self.strings.clear();
+    }
+
+    /// Starts the record of the next reserved id.
+    #[inline]
+    pub fn begin(&mut self, name: u32, info: u32, size_or_type: u32) {
+        self.offsets.push(self.words.len() as u32);
+        self.words.extend_from_slice(&[name, info, size_or_type]);
+    }
+
+    /// Continues the record that was last begun.
+    #[inline]
+    pub fn extend<const WORDS: usize>(&mut self, words: [u32; WORDS]) {
+        self.words.extend_from_slice(&words);
+    }
+
+    /// Adds a record that has no items.
+    pub fn add(&mut self, kind: Kind, name: u32, size_or_type: u32, tail: &[u32]) -> TypeId {
+        self.add_with(name, plain(kind), size_or_type, tail)
+    }
+
+    pub fn add_with(&mut self, name: u32, info: u32, size_or_type: u32, tail: &[u32]) -> TypeId {
+        self.added_offsets.push(self.added_words.len() as u32);
+        self.added_words.extend_from_slice(&[name, info, size_or_type]);
+        self.added_words.extend_from_slice(tail);
+        self.reserved + self.added_offsets.len() as u32
+    }
+
+    /// The key of a string that is not a name in the tree.
+    pub fn string(&mut self, text: &[u8]) -> u32 {
+        if text.is_empty() {
+            return 0;
+        }
+        self.strings.push(self.text.len()..self.text.len() + text.len());
+        self.text.extend_from_slice(text);
+        MADE | (self.strings.len() as u32 - 1)
+    }
+
+    pub fn finish(&mut self) -> Result<()> {
+        if self.words.len() + self.added_words.len() > MAX_WORDS {
+            return Err(beyond_limit("one unit's types exceed the limit of 512 MiB"));
+        }
+        let start = self.words.len() as u32;
+        self.offsets.extend(self.added_offsets.iter().map(|offset| start + offset));
+        self.words.extend_from_slice(&self.added_words);
+        Ok(())
+    }
+}
+
+impl Input for Unit<'_> {
+    fn words(&self) -> &[u32] {
+        &self.records.words
+    }
+
+    fn offsets(&self) -> &[u32] {
+        &self.records.offsets
+    }
+
+    #[inline]
+    fn string(&self, key: u32) -> &[u8] {
+        match key & MADE {
+            0 => self.tree.name(key),
+            _ => &self.records.text[self.records.strings[(key ^ MADE) as usize].clone()],
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! Variant parts, which is how DWARF describes a Rust enum with data.
+//!
+//! A variant part becomes a union of the discriminant and the variants, as large as the enum. Every offset stays as
+//! DWARF gives it, counted from the start of the enum, so a niche discriminant lies inside a variant's data.
+
+use gimli::constants::*;
+
+use super::Lowering;
+use super::aggregates::Field;
+use crate::Result;
+use crate::dwarf::read::{Node, Tag, Tree, Value};
+use crate::format::Kind;
+
+/// A variant of one member, as all of rustc's are, is that member. Any other becomes a struct.
+pub fn sole_member(tree: &Tree, variant: usize) -> Option<usize> {
+    let mut children = tree.children(variant);
+    children
+        .next()
+        .filter(|(_, child)| child.tag == Tag::Member && children.next().is_none())
+        .map(|(index, _)| index)
+}
+
+/// How to read a variant's discriminant values.
+#[derive(Clone, Copy)]
+struct Discriminant {
+    bits: u32,
+    is_signed: bool,
+}
+
+impl Discriminant {
+    /// A value as the unsigned number that the discriminant's bits make.
+    fn unsigned(self, value: i128) -> u128 {
+        value as u128 & u128::MAX >> (128 - self.bits)
+    }
+}
+
+impl Lowering<'_, '_> {
+    pub fn write_variant_part(&mut self, index: usize, node: &Node) -> Result<()> {
+        let mut fields = Vec::new();
+        let discriminant = self.tree.referent(node, DW_AT_discr);
+        if let Some(member) = discriminant {
+            self.push_field(&mut fields, member, self.tree.node(member), 0)?;
+        }
+        let mut tags = vec![vec!["rust:discriminant".to_owned()]; fields.len()];
+        let reading = discriminant.and_then(|member| self.reading_of(self.tree.node(member)));
+        for (child, variant) in
+            self.tree.children(index).filter(|(_, child)| child.tag == Tag::Variant)
+        {
+            match sole_member(self.tree, child) {
+                Some(member) => self.push_field(&mut fields, member, self.tree.node(member), 0)?,
+                None => fields.push(Field {
+                    node: child,
+                    name: 0,
+                    type_id: self.ids[child],
+                    bit_offset: 0,
+                    width: 0,
+                }),
+            }
+            if self.context.variant_tags {
+                tags.resize(fields.len(), self.variant_tags(variant, reading));
+            }
+        }
+        self.write_fields(index, Kind::Union, 0, &mut fields)?;
+        if self.context.variant_tags {
+            for (position, texts) in tags.iter().enumerate() {
+                texts.iter().for_each(|text| {
+                    self.decl_tag(text.as_bytes(), self.ids[index], Some(position))
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn reading_of(&self, member: &Node) -> Option<Discriminant> {
+        let (index, ty) = self.underlying(member)?;
+        let bits =
+            if member.bit_size != 0 { member.bit_size } else { ty.byte_size.saturating_mul(8) };
+        (1..=128)
+            .contains(&bits)
+            .then(|| Discriminant { bits, is_signed: self.is_signed(index, ty) })
+    }
+
+    /// No tag at all if the values cannot be read: a wrong one would name the wrong variant.
+    fn variant_tags(&self, variant: &Node, reading: Option<Discriminant>) -> Vec<String> {
+        let single = self.tree.attribute(variant, DW_AT_discr_value);
+        let ranges = match (single, self.tree.attribute(variant, DW_AT_discr_list), reading) {
+            (None, None | Some(Value::Block([])), _) => return vec!["rust:variant=default".into()],
+            (Some(value), _, Some(reading)) => {
+                self.constant(value, reading).map(|value| vec![(value, value)])
+            }
+            (_, Some(Value::Block(list)), Some(reading)) => self.listed(variant, list, reading),
+            _ => None,
+        };
+        let spell = |(low, high): (u128, u128)| match low == high {
+            true => format!("rust:variant={low}"),
+            false => format!("rust:variant={low}..={high}"),
+        };
+        ranges.into_iter().flatten().map(spell).collect()
+    }
+
+    fn constant(&self, value: Value, reading: Discriminant) -> Option<u128> {
+        Some(reading.unsigned(match value {
+            // LLVM writes a signed value in as few bytes as hold it.
+            Value::Data { value, bytes: bytes @ ..=8 } if reading.is_signed => {
+                let unused = 64 - 8 * u32::from(bytes);
+                ((value as i64) << unused >> unused).into()
+            }
+            Value::Data { value, .. } => value.into(),
+            Value::Signed(value) => value.into(),
+            Value::Block(bytes) if bytes.len() <= 16 => {
+                let append = |value: i128, &byte: &u8| value << 8 | i128::from(byte);
+                match self.context.image.big_endian {
+                    true => bytes.iter().fold(0, append),
+                    false => bytes.iter().rev().fold(0, append),
+                }
+            }
+            _ => return None,
+        }))
+    }
+
+    /// The inclusive ranges of a `DW_AT_discr_list`.
+    fn listed(
+        &self,
+        variant: &Node,
+        list: &[u8],
+        reading: Discriminant,
+    ) -> Option<Vec<(u128, u128)>> {
+        let mut cursor = self.tree.unit(variant).cursor(list);
+        let mut ranges = Vec::new();
+        while let Some(kind) = cursor.byte() {
+            let mut next = || match reading.is_signed {
+                true => cursor.sleb().map(|value| reading.unsigned(value.into())),
+                false => cursor.uleb().map(|value| reading.unsigned(value.into())),
+            };
+            let low = next()?;
+            let high = if DwDsc(kind) == DW_DSC_range { next()? } else { low };
+            if low <= high {
+                ranges.push((low, high));
+            } else {
+                ranges.extend([(low, reading.unsigned(-1)), (0, high)]);
+            }
+        }
+        Some(ranges)
+    }
+}

@@ -1,0 +1,18 @@
+//! Reads DWARF into a compact tree of the entries that BTF has a use for.
+
+mod attributes;
+mod catalog;
+mod forms;
+mod node;
+mod plan;
+mod tree;
+mod unit;
+
+pub(super) use attributes::Location;
+pub(super) use catalog::Catalog;
+pub(super) use forms::Value;
+pub(super) use node::{Flags, Node, Tag};
+pub(super) use tree::{Buffers, Links, Tree};
+pub(super) use unit::Unit;
+
+pub(super) type Slice<'a> = gimli::EndianSlice<'a, gimli::RunTimeEndian>;
