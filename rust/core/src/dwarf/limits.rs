@@ -13,7 +13,7 @@ pub const MAX_NODES: usize = 16_000_000;
 pub const MAX_TABLE_BYTES: usize = 1 << 20;
 
 /// Names up to this length cost nothing, since the entry that holds each one already takes room in the file.
-const FREE_NAME_BYTES: usize = 256;
+pub const FREE_NAME_BYTES: usize = 256;
 /// What an item costs, where a byte of a long name costs 1.
 const ITEM_COST: i64 = 32;
 const ENOENT: i32 = 2;
@@ -28,6 +28,10 @@ impl Budget {
     }
 
     pub fn spend(&self, items: usize) -> Result<()> {
+        // Merely looking is what threads can do without slowing each other.
+        if items == 0 && self.0.load(Relaxed) >= 0 {
+            return Ok(());
+        }
         self.take(items as i64 * ITEM_COST)
     }
 

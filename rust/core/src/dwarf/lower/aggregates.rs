@@ -47,7 +47,7 @@ impl Lowering<'_, '_> {
     }
 
     /// Adds a child of the aggregate named `parent`, if it takes room in it.
-    #[inline]
+    #[inline(always)]
     pub fn push_field(
         &mut self,
         fields: &mut Vec<Field>,
@@ -59,7 +59,7 @@ impl Lowering<'_, '_> {
             Tag::Member if !node.has(Flags::DECLARATION) && !node.has(Flags::EXTERNAL) => node.name,
             // Named after its class, since the names of its members may be shadowed.
             Tag::Inheritance => {
-                self.underlying(node).map_or(0, |(base, _)| self.tree.name_key(base))
+                self.underlying(node).map_or(0, |(base, _)| self.tree.borrowed_name(base))
             }
             Tag::VariantPart => {
                 fields.push(Field {
@@ -89,7 +89,7 @@ impl Lowering<'_, '_> {
     }
 
     /// `None` if the offset is worked out at run time, as a virtual base's is, or takes more than 32 bits.
-    #[inline]
+    #[inline(always)]
     pub fn bit_offset(&self, member: &Node) -> Option<u64> {
         let mut offset =
             if member.has(Flags::IN_BITS) { member.value } else { member.value.checked_mul(8)? };
@@ -129,7 +129,7 @@ impl Lowering<'_, '_> {
                 .for_each(|field| self.narrow_type(field, name));
         }
         let size = self.size_of(self.tree.node(index), name)?;
-        self.records.begin(name, info(kind, kind_flag, fields.len(), self.tree.name(name))?, size);
+        self.records.begin(name, info(kind, kind_flag, fields.len())?, size);
         for (position, field) in fields.iter().enumerate() {
             self.records.extend([
                 field.name,
@@ -164,7 +164,9 @@ impl Lowering<'_, '_> {
     fn narrow_type(&mut self, field: &mut Field, parent: u32) {
         let Some((index, ty)) = self.underlying(self.tree.node(field.node)) else { return };
         let (name, size, encoding) = match Scalar::of(ty) {
-            Scalar::Int { encoding } if ty.tag == Tag::Base => (ty.name, ty.byte_size, encoding),
+            Scalar::Int { encoding } if ty.tag == Tag::Base => {
+                (self.tree.borrowed_name(index), ty.byte_size, encoding)
+            }
             _ => {
                 let (parent, member) =
                     (shown(self.tree.name(parent)), shown(self.tree.name(field.name)));

@@ -155,12 +155,12 @@ impl Lowering<'_, '_> {
         let returned = self.slot_type(index, is_arena(0))?;
         let mut tail = Vec::new();
         for (position, (parameter, _)) in parameters(self.tree, source).enumerate() {
-            let name = if linkage == EXTERN { 0 } else { self.tree.name_key(parameter) };
+            let name = if linkage == EXTERN { 0 } else { self.tree.borrowed_name(parameter) };
             tail.extend([name, self.slot_type(parameter, is_arena(position + 1))?]);
         }
         let prototype = self.records.add_with(
             0,
-            info(Kind::FuncProto, false, tail.len() / 2, b"")?,
+            info(Kind::FuncProto, false, tail.len() / 2)?,
             returned,
             &tail,
         );

@@ -63,15 +63,17 @@ struct Lowering<'l, 'a> {
 }
 
 pub(super) fn lower(tree: &Tree, context: &Context, records: &mut Records) -> Result<Findings> {
-    let mut count = 0;
-    let number = |(index, node)| {
-        let has_record = types::has_own_record(tree, index, node);
-        count += u32::from(has_record);
-        if has_record { count } else { 0 }
-    };
-    let ids: Vec<_> = tree.nodes().iter().enumerate().map(number).collect();
-    let own: Vec<_> = (0..ids.len()).filter(|&index| ids[index] != 0).collect();
-    records.start(count);
+    let mut ids = vec![0; tree.nodes().len()];
+    let (mut types, mut symbols) = (Vec::with_capacity(ids.len() / 2), Vec::new());
+    for (index, node) in tree.nodes().iter().enumerate() {
+        if types::has_own_record(tree, index, node) {
+            types.push(index as u32);
+            ids[index] = types.len() as TypeId;
+        } else if matches!(node.tag, Tag::Function | Tag::Variable) {
+            symbols.push((index, node));
+        }
+    }
+    records.start(types.len() as u32);
     let mut lowering = Lowering {
         tree,
         context,
@@ -81,26 +83,28 @@ pub(super) fn lower(tree: &Tree, context: &Context, records: &mut Records) -> Re
         fields: Vec::new(),
         findings: Findings::default(),
     };
-    for index in own {
-        lowering.write_type(index)?;
+    for index in types {
+        lowering.write_type(index as usize)?;
     }
-    for (index, node) in tree.nodes().iter().enumerate() {
+    for (index, node) in symbols {
         match node.tag {
             Tag::Function => lowering.function(index, node)?,
-            Tag::Variable => lowering.variable(index, node)?,
-            _ => {}
+            _ => lowering.variable(index, node)?,
         }
     }
+    tree.budget.spend(0)?;
     lowering.records.finish()?;
     Ok(lowering.findings)
 }
 
 impl<'l> Lowering<'l, '_> {
     /// Adds the DECL_TAGs of a node, on `target` or on its member or parameter `component`.
-    #[inline]
+    #[inline(always)]
     fn decl_tags(&mut self, index: usize, target: TypeId, component: Option<usize>) -> Result<()> {
-        for text in self.tree.annotations(index, b"btf_decl_tag")? {
-            self.decl_tag(text, target, component);
+        if self.tree.may_be_annotated(index) {
+            for text in self.tree.annotations(index, b"btf_decl_tag")? {
+                self.decl_tag(text, target, component);
+            }
         }
         Ok(())
     }

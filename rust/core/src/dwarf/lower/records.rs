@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
+use crate::Result;
 use crate::dedup::Input;
-use crate::dwarf::limits::{beyond_limit, shown};
+use crate::dwarf::limits::beyond_limit;
 use crate::dwarf::read::Tree;
 use crate::format::{Info, Kind, TypeId};
-use crate::{Error, Result};
 
 /// Marks the key of a string that was made here, and is not a name in the tree.
 const MADE: u32 = 1 << 31;
@@ -32,12 +32,15 @@ pub struct Unit<'a> {
 }
 
 /// The second word of a record with `vlen` items.
-pub fn info(kind: Kind, kind_flag: bool, vlen: usize, name: &[u8]) -> Result<u32> {
-    let too_many = || {
-        let (kind, name) = (kind.name(), shown(name));
-        Error::limit(format!("{kind} {name} has {vlen} items; the limit is {}", Info::MAX_VLEN))
-    };
-    Info::new(kind, kind_flag, vlen).map(|info| info.0).ok_or_else(too_many)
+#[inline]
+pub fn info(kind: Kind, kind_flag: bool, vlen: usize) -> Result<u32> {
+    Info::new(kind, kind_flag, vlen).map(|info| info.0).ok_or_else(|| {
+        beyond_limit(format_args!(
+            "a {} has {vlen} items; the limit is {}",
+            kind.name(),
+            Info::MAX_VLEN
+        ))
+    })
 }
 
 /// The second word of a record that has no items.
@@ -116,7 +119,7 @@ impl Input for Unit<'_> {
     #[inline]
     fn string(&self, key: u32) -> &[u8] {
         match key & MADE {
-            0 => self.tree.name(key),
+            0 => self.tree.names.unbounded(key),
             _ => &self.records.text[self.records.strings[(key ^ MADE) as usize].clone()],
         }
     }

@@ -191,7 +191,7 @@ impl<'l> Lowering<'l, '_> {
         let byte = self.records.add(Kind::Int, byte_name, 1, &[int_word(0, 8)]);
         let bytes = self.add_array(byte, size);
         let member = [self.records.string(b"bytes"), bytes, 0];
-        Ok(self.records.add_with(0, info(Kind::Struct, false, 1, name)?, size, &member))
+        Ok(self.records.add_with(0, info(Kind::Struct, false, 1)?, size, &member))
     }
 
     /// A struct, since C could not pass or return an array.
@@ -208,7 +208,7 @@ impl<'l> Lowering<'l, '_> {
             [part_name, b"real", b"imag"].map(|text| self.records.string(text));
         let part = self.records.add(Kind::Float, part_name, half, &[]);
         let members = [real, part, 0, imag, part, half * 8];
-        Ok(self.records.add_with(0, info(Kind::Struct, false, 2, name)?, node.byte_size, &members))
+        Ok(self.records.add_with(0, info(Kind::Struct, false, 2)?, node.byte_size, &members))
     }
 
     pub fn size_of(&self, node: &Node, name: u32) -> Result<u32> {
@@ -245,9 +245,11 @@ impl<'l> Lowering<'l, '_> {
             _ => return self.write_aggregate(index, node),
         };
         let mut target = self.target_id(node)?;
-        for text in self.tree.annotations(index, b"btf_type_tag")? {
-            let text = self.records.string(text);
-            target = self.records.add(Kind::TypeTag, text, target, &[]);
+        if self.tree.may_be_annotated(index) {
+            for text in self.tree.annotations(index, b"btf_type_tag")? {
+                let text = self.records.string(text);
+                target = self.records.add(Kind::TypeTag, text, target, &[]);
+            }
         }
         self.records.begin(name, plain(kind), target);
         if kind == Kind::Typedef {
@@ -377,10 +379,9 @@ impl<'l> Lowering<'l, '_> {
 
     fn write_enum(&mut self, index: usize, node: &Node) -> Result<()> {
         let key = self.tree.name_key(index);
-        let (name, size, is_signed) =
-            (self.tree.name(key), self.enum_size(node), self.is_signed(index, node));
+        let (size, is_signed) = (self.enum_size(node), self.is_signed(index, node));
         if size == 16 {
-            self.approximate(format!("enum {} as a 16-byte integer", shown(name)));
+            self.approximate(format!("enum {} as a 16-byte integer", shown(self.tree.name(key))));
             let key = if key == 0 { self.records.string(b"enum") } else { key };
             self.write_int(key, size, is_signed.into());
             return Ok(());
@@ -390,7 +391,7 @@ impl<'l> Lowering<'l, '_> {
             if size != 0 {
                 self.approximate(format!(
                     "enum {} as an empty struct of {size} bytes",
-                    shown(name)
+                    shown(self.tree.name(key))
                 ));
             }
             let size = self.size_of(node, key)?;
@@ -406,7 +407,7 @@ impl<'l> Lowering<'l, '_> {
         let kind = if size == 8 && count > 0 { Kind::Enum64 } else { Kind::Enum };
         self.records.begin(
             key,
-            info(kind, false, count, name)? | if is_signed { KIND_FLAG } else { 0 },
+            info(kind, false, count)? | if is_signed { KIND_FLAG } else { 0 },
             size,
         );
         let unused = 64 - 8 * size;
@@ -424,11 +425,7 @@ impl<'l> Lowering<'l, '_> {
     fn write_prototype(&mut self, index: usize, node: &Node) -> Result<()> {
         let parameters = super::functions::parameters(self.tree, index);
         let returned = self.target_id(node)?;
-        self.records.begin(
-            0,
-            info(Kind::FuncProto, false, parameters.clone().count(), b"")?,
-            returned,
-        );
+        self.records.begin(0, info(Kind::FuncProto, false, parameters.clone().count())?, returned);
         for (_, parameter) in parameters {
             let id = self.target_id(parameter)?;
             self.records.extend([parameter.name, id]);

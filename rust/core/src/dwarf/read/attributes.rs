@@ -73,10 +73,23 @@ impl<'a> Tree<'a> {
     /// The key of a node's own or inherited name.
     #[inline]
     pub fn name_key(&self, index: usize) -> u32 {
-        match self.node(index).name {
-            0 => self.lineage(index).map(|node| node.name).find(|&name| name != 0).unwrap_or(0),
+        let node = self.node(index);
+        match node.name {
+            0 if node.has(Flags::ABSTRACT_ORIGIN) || node.has(Flags::SPECIFICATION) => {
+                self.borrowed_name(index)
+            }
             name => name,
         }
+    }
+
+    /// The key of a node's name, for use by some other record, which pays for it again.
+    ///
+    /// Once the budget is spent there is no name, and the next charge reports the error.
+    pub fn borrowed_name(&self, index: usize) -> u32 {
+        let key = self.lineage(index).map(|node| node.name).find(|&name| name != 0).unwrap_or(0);
+        let is_paid =
+            self.budget.spend(0).and_then(|()| self.budget.charge_string(self.name(key))).is_ok();
+        if is_paid { key } else { 0 }
     }
 
     /// The name of the symbol of a function or variable.
@@ -96,13 +109,17 @@ impl<'a> Tree<'a> {
             .any(|node| node.has(Flags::EXTERNAL) && self.number(node, DW_AT_external) != Some(0))
     }
 
-    /// The text of a node's annotations of one kind, in source order: clang's children, or GCC's chain.
+    /// A quick test that spares most nodes a call of [`Self::annotations`].
     #[inline]
+    pub fn may_be_annotated(&self, index: usize) -> bool {
+        self.has_annotations
+            && (self.node(index).end as usize > index + 1
+                || self.node(index).has(Flags::ANNOTATION))
+    }
+
+    /// The text of a node's annotations of one kind, in source order: clang's children, or GCC's chain.
     pub fn annotations(&self, index: usize, kind: &[u8]) -> Result<Vec<&'a [u8]>> {
         let node = self.node(index);
-        if node.end as usize == index + 1 && !node.has(Flags::ANNOTATION) {
-            return Ok(Vec::new());
-        }
         let next =
             |node: &Node| self.referent(node, DW_AT_GNU_ANNOTATION).map(|index| self.node(index));
         let first = node.has(Flags::ANNOTATION).then(|| next(node)).flatten();

@@ -7,6 +7,7 @@ use gimli::{
 use hashbrown::HashMap;
 
 use super::Slice;
+use super::names::Strings;
 use crate::Result;
 use crate::dwarf::file::{DebugSections, Part};
 use crate::dwarf::limits::{Budget, MAX_TABLE_BYTES, MAX_UNITS, bad_dwarf, beyond_limit};
@@ -51,6 +52,7 @@ pub struct Catalog<'a> {
     pub sections: &'a DebugSections<'a>,
     /// Those of `.debug_info`, then those of `.debug_types`.
     pub units: Vec<Entry<'a>>,
+    pub(super) strings: Strings<'a>,
     info_count: usize,
     by_signature: HashMap<u64, usize>,
     package: UnitIndex<Slice<'a>>,
@@ -66,6 +68,7 @@ impl<'a> Catalog<'a> {
         let mut catalog = Self {
             sections,
             units: Vec::new(),
+            strings: Strings::new(sections.get(Part::Str)),
             info_count: 0,
             by_signature: HashMap::new(),
             package,

@@ -18,7 +18,11 @@ pub enum Value<'a> {
     AddressIndex(u64),
     SectionOffset(u64),
     ListIndex(u64),
-    Text(&'a [u8]),
+    /// A string of `length` bytes, and the rest of the unit.
+    Text {
+        rest: &'a [u8],
+        length: usize,
+    },
     Str(u64),
     StrIndex(u64),
     LineStr(u64),
@@ -140,8 +144,9 @@ impl<'a> Cursor<'a> {
             DW_FORM_sec_offset => Value::SectionOffset(self.uint(offset)?),
             DW_FORM_loclistx | DW_FORM_rnglistx => Value::ListIndex(self.uleb()?),
             DW_FORM_string => {
-                let length = self.rest.iter().position(|&byte| byte == 0)?;
-                Value::Text(&self.take(length as u64 + 1)?[..length])
+                let (rest, length) = (self.rest, self.rest.iter().position(|&byte| byte == 0)?);
+                self.rest = &rest[length + 1..];
+                Value::Text { rest, length }
             }
             DW_FORM_strp => Value::Str(self.uint(offset)?),
             DW_FORM_line_strp => Value::LineStr(self.uint(offset)?),

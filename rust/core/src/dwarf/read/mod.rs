@@ -3,6 +3,7 @@
 mod attributes;
 mod catalog;
 mod forms;
+mod names;
 mod node;
 mod plan;
 mod tree;

@@ -108,6 +108,10 @@ impl Plans {
         Self { abbreviations, steps, dense, sparse: Default::default() }
     }
 
+    pub fn has_annotations(&self) -> bool {
+        self.dense.iter().chain(self.sparse.values()).any(|plan| plan.tag == Tag::Annotation)
+    }
+
     #[inline]
     pub fn get(&mut self, code: u64, header: &UnitHeader<Slice>) -> Option<(&Plan, &[Step])> {
         let index = code.wrapping_sub(1);

@@ -8,6 +8,7 @@ use gimli::{Encoding, constants};
 use hashbrown::HashMap;
 
 use super::forms::{Cursor, Value};
+use super::names::Names;
 use super::plan::{Layout, Naming, Plan, Plans, Role, Step, WINDOW};
 use super::{Catalog, Flags, Node, Tag, Unit};
 use crate::Result;
@@ -59,9 +60,10 @@ pub struct Tree<'a> {
     pub(super) units: Vec<Loaded<'a>>,
     pub(super) plans: Vec<Plans>,
     plans_by_table: HashMap<(bool, usize, Encoding), usize>,
-    names: Vec<&'a [u8]>,
+    pub names: Names<'a>,
     buffers: &'a mut Buffers,
     pub budget: &'a Budget,
+    pub(super) has_annotations: bool,
 }
 
 impl<'a> Scope<'a> {
@@ -109,9 +111,7 @@ impl<'a> Tree<'a> {
         buffers: &'a mut Buffers,
         budget: &'a Budget,
     ) -> Self {
-        // A kernel's units are alike, and most nodes have a name.
-        let mut names = Vec::with_capacity(buffers.nodes.len());
-        names.push(&b""[..]);
+        let names = Names::new(&own.strings);
         buffers.nodes.clear();
         buffers.starts.clear();
         let scope = Scope { own, supplement, queue: Vec::new(), positions: HashMap::new(), end: 0 };
@@ -123,6 +123,7 @@ impl<'a> Tree<'a> {
             names,
             buffers,
             budget,
+            has_annotations: false,
         }
     }
 
@@ -157,6 +158,7 @@ impl<'a> Tree<'a> {
             if !walk.run(&mut self.plans[loaded.plans], self.buffers)? {
                 return Ok(false);
             }
+            self.has_annotations |= self.plans[loaded.plans].has_annotations();
             self.units.push(loaded);
         }
         let Buffers { starts, nodes_before, .. } = &mut *self.buffers;
@@ -205,7 +207,7 @@ impl<'a> Tree<'a> {
     }
 
     pub fn name(&self, key: u32) -> &'a [u8] {
-        self.names[key as usize]
+        self.names.get(key)
     }
 
     pub fn units(&self) -> impl Iterator<Item = &Unit<'a>> {
@@ -252,7 +254,7 @@ impl<'a> Tree<'a> {
 struct Walk<'w, 'a> {
     loaded: &'w Loaded<'a>,
     scope: &'w mut Scope<'a>,
-    names: &'w mut Vec<&'a [u8]>,
+    names: &'w mut Names<'a>,
     budget: &'a Budget,
     links: Links,
     gave_up: bool,
@@ -377,13 +379,8 @@ impl<'a> Walk<'_, 'a> {
         let name = layout.name.read(window).into();
         match layout.naming {
             Naming::None => {}
-            Naming::Offset => {
-                node.name = self.add_name(self.budget.string(self.loaded.unit.strings, name)?)
-            }
-            Naming::Index => {
-                node.name =
-                    self.add_name(self.loaded.unit.text(Value::StrIndex(name), self.budget)?)
-            }
+            Naming::Offset => node.name = self.name(Value::Str(name))?,
+            Naming::Index => node.name = self.name(Value::StrIndex(name))?,
         }
         Ok(())
     }
@@ -410,7 +407,7 @@ impl<'a> Walk<'_, 'a> {
             match (step.role, value) {
                 (Role::Sibling, Value::UnitRef(offset)) => sibling = offset as usize,
                 _ if !keep => {}
-                (Role::Name, _) => node.name = self.add_name(unit.text(value, self.budget)?),
+                (Role::Name, _) => node.name = self.name(value)?,
                 (Role::Target, _) => {
                     node.target = self.follow(value).ok_or_else(|| self.dangling(node))?
                 }
@@ -456,13 +453,17 @@ impl<'a> Walk<'_, 'a> {
         Some(self.scope.admit(key)? + offset)
     }
 
-    #[inline]
-    fn add_name(&mut self, name: &'a [u8]) -> u32 {
-        if name.is_empty() {
-            return 0;
+    #[inline(always)]
+    fn name(&mut self, value: Value<'a>) -> Result<u32> {
+        let (unit, is_own) = (&self.loaded.unit, !self.loaded.in_supplement);
+        match value {
+            Value::Str(offset) if is_own => self.names.at(offset, self.budget),
+            Value::StrIndex(index) if is_own => {
+                self.names.at(unit.string_offset(index)?, self.budget)
+            }
+            Value::Text { rest, .. } => Ok(self.names.list(rest)),
+            _ => Ok(self.names.list(unit.text(value, self.budget)?)),
         }
-        self.names.push(name);
-        self.names.len() as u32 - 1
     }
 
     #[cold]

@@ -33,7 +33,7 @@ pub struct Unit<'a> {
     pub split_name: Option<&'a [u8]>,
     pub directory: &'a [u8],
     pub line_program: Option<u64>,
-    pub strings: &'a [u8],
+    strings: &'a [u8],
     supplement_strings: &'a [u8],
     str_offsets: &'a [u8],
     /// `.debug_ranges` as a split unit of DWARF 4 sees it.
@@ -151,22 +151,21 @@ impl<'a> Unit<'a> {
     #[inline]
     pub fn text(&self, value: Value<'a>, budget: &Budget) -> Result<&'a [u8]> {
         match value {
-            Value::Text(text) => budget.charge_string(text),
+            Value::Text { rest, length } => budget.charge_string(&rest[..length]),
             Value::Str(offset) => budget.string(self.strings, offset),
             Value::LineStr(offset) => {
                 budget.string(self.catalog.sections.get(Part::LineStr), offset)
             }
             Value::SupplementStr(offset) => budget.string(self.supplement_strings, offset),
-            Value::StrIndex(index) => {
-                let offset =
-                    self.indexed(self.str_offsets, index, self.encoding.format.word_size());
-                budget.string(
-                    self.strings,
-                    offset.ok_or_else(|| bad_dwarf("a string's index is out of range"))?,
-                )
-            }
+            Value::StrIndex(index) => budget.string(self.strings, self.string_offset(index)?),
             _ => Err(bad_dwarf("a name is not a string")),
         }
+    }
+
+    #[inline]
+    pub fn string_offset(&self, index: u64) -> Result<u64> {
+        let offset = self.indexed(self.str_offsets, index, self.encoding.format.word_size());
+        offset.ok_or_else(|| bad_dwarf("a string's index is out of range"))
     }
 
     pub fn address(&self, value: Value) -> Option<u64> {
