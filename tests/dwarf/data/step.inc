@@ -1,0 +1,2 @@
+/* Pasted into the body of first(). */
+	p[1] = 22;
