@@ -5,11 +5,10 @@ and serialises both sections, with a new builder. clang gets the kernel's types 
 `vmlinux.h`, as BPF programs do, and from a header cut down to just the types that are emitted.
 """
 
+import btfkit
 from harness import race
 from support import kernels, peer
 from support import run as run_peer
-
-import btfkit
 
 PROGRAM = """
 struct event { unsigned int pid; char comm[16]; };

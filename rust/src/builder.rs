@@ -1,7 +1,6 @@
 //! `btfkit._native.builder`.
 
 use btfkit_core::Error;
-use btfkit_core::dedup::dedup;
 use btfkit_core::format::TypeId;
 use btfkit_core::graft::{self, Depth, Wanted};
 use pyo3::prelude::*;
@@ -31,11 +30,8 @@ fn graft_and_dedup(
         let (source, depth) = (&source.get().0, parse_depth(depth)?);
         wanted.push(Wanted { stand_in: *stand_in, source, id: *id, depth });
     }
-    run(py, Some(1), |control| {
-        let (grafted, ids) = graft::graft(&own.btf, &wanted)?;
-        let (btf, merged) = dedup(&grafted, control)?;
-        Ok((btf.into(), ids.into_iter().map(|id| merged.get(id)).collect()))
-    })
+    let (btf, ids) = run(py, Some(1), |control| graft::graft(&own.btf, &wanted, control))?;
+    Ok((btf.into(), ids))
 }
 
 #[pyfunction]

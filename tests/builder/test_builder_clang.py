@@ -10,7 +10,7 @@ import btfkit
 from btfkit import CoreKind, Field, Kind
 from btfkit._elf.image import ElfImage
 from btfkit._ext import parse_ext
-from support import compile_c, kernels, run
+from support import compile_c, kernels, run, shipped_objects
 
 ORDERS = pytest.mark.parametrize(("compiler", "byteorder"), [("bpf", "little"), ("bpfeb", "big")])
 
@@ -252,3 +252,18 @@ def test_a_whole_table_can_be_copied():
     assert len(out.btf) == len(spelled(source))
     for id, handle in handles.items():
         assert spell(out.btf, out.id(handle), top=True) == spell(source, id, top=True)
+
+
+def test_the_types_of_shipped_objects_can_be_copied():
+    def plain(btf):
+        return {
+            spell(btf, type.id, top=True)
+            for type in btf
+            if type.kind in (Kind.STRUCT, Kind.UNION, Kind.ENUM, Kind.FUNC, Kind.VAR)
+        }
+
+    for path in shipped_objects()[::6]:
+        source, b = btfkit.load(path), btfkit.Builder()
+        for type in source:
+            b.add(type)
+        assert plain(b.build().btf) == plain(source), path

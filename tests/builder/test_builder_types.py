@@ -1,6 +1,9 @@
 """Types, variables and maps, beyond what has an equivalent in C."""
 
+import contextlib
 import ctypes
+import random
+from collections import Counter
 from ctypes import POINTER, c_char, c_int, c_uint8, c_uint16, c_uint32, c_uint64
 
 import pytest
@@ -206,6 +209,33 @@ def test_damaged_sources_give_errors_or_results(b):
     with pytest.raises(btfkit.FormatError, match="contains itself"):
         b.array(b.add(source[3]), 2)
     assert built(b, b.add(source[2])).kind == Kind.PTR
+
+
+def test_any_type_of_a_damaged_table_is_copied_or_refused():
+    sound, rng = everything(externs=True).build().btf.to_bytes(), random.Random(9)
+    words = int.from_bytes(sound[12:16], "little") // 4
+    outcomes = Counter()
+    for _ in range(200):
+        data = bytearray(sound)
+        for _ in range(4):
+            data[24 + 4 * rng.randrange(words)] = rng.randrange(80)
+        try:
+            source = btfkit.load(data)
+        except btfkit.Error:
+            continue
+        b = btfkit.Builder(byteorder="little")
+        for slot, type in enumerate(source):
+            try:
+                handle = b.add(type, prune=rng.random() < 0.7)
+                outcomes["copied"] += 1
+                b.section("xdp").core(slot, handle, rng.choice(["twice", "grid[1][2]", "tag"]))
+                b.struct(None, [(None, handle)])
+            except btfkit.Error:
+                outcomes["refused"] += 1
+        with contextlib.suppress(btfkit.Error):
+            b.build().records("xdp")
+            outcomes["built"] += 1
+    assert min(outcomes[outcome] for outcome in ("copied", "refused", "built")) > 20
 
 
 class Far(ctypes.Structure):

@@ -39,6 +39,8 @@ class Part(NamedTuple):
     bit_offset: int
     bit_size: int
     shape: Shape
+    inner: Part | None = None
+    """Has the further indices: a link, since copies would make deep nesting cubic."""
 
 
 class Shape:

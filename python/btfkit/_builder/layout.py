@@ -118,8 +118,8 @@ class Layout:
         elif shape.kind in COMPOSITES:
             for inner in shape.part_names():
                 if part := shape.part(inner):
-                    indices, start = (index, *part.indices), offset + part.bit_offset
-                    self._name_part(inner, Part(indices, start, part.bit_size, part.shape))
+                    start = offset + part.bit_offset
+                    self._name_part(inner, Part((index,), start, part.bit_size, part.shape, part))
 
     def _name_part(self, name: str, part: Part) -> None:
         if name in self._parts:

@@ -40,9 +40,11 @@ def follow(root: Shape, path: str, what: str) -> Place:
             part = shape.part(name)
             if part is None:
                 raise arguments.missing(f"{what}: {shape}", "member", name, shape.part_names())
-            indices += part.indices
             bit_offset += part.bit_offset
             bit_size, shape = part.bit_size, part.shape
+            while part:
+                indices += part.indices
+                part = part.inner
         else:
             index = int(step[3], 16 if "x" in step[3].lower() else 10)
             if position == 0 and root.kind != Kind.ARRAY:

@@ -7,9 +7,12 @@
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
 
-use crate::Result;
-use crate::format::{Appender, Btf, Kind, Type, TypeId};
+use crate::dedup::{IdMap, Input, Merger, Scratch, dedup};
+use crate::format::{
+    Appender, Btf, Info, Kind, MAX_INDEX, Type, TypeId, record_words, string_slots, type_slots,
+};
 use crate::query::Index;
+use crate::{Control, Error, Result};
 
 /// How a type was reached. Each depth copies at least what those before it do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,8 +33,8 @@ pub struct Wanted<'a> {
     pub depth: Depth,
 }
 
-/// `own` with its stand-ins replaced by copies, and the new id of each of its types.
-pub fn graft(own: &Btf, wanted: &[Wanted<'_>]) -> Result<(Btf, Vec<TypeId>)> {
+/// `own` with its stand-ins replaced by copies and deduplicated, and the new id of each of its types.
+pub fn graft(own: &Btf, wanted: &[Wanted<'_>], control: &Control) -> Result<(Btf, Vec<TypeId>)> {
     let first_id = own.first_id();
     let mut selections: Vec<Selection> = Vec::new();
     let mut selection_of = HashMap::new();
@@ -62,16 +65,91 @@ pub fn graft(own: &Btf, wanted: &[Wanted<'_>]) -> Result<(Btf, Vec<TypeId>)> {
         })
         .collect();
 
-    let mut table = Appender::new(own.base().cloned(), own.byte_order());
-    table.set_pointer_size(own.known_pointer_size());
+    let mut draft = Draft::default();
     let new_id = |id: TypeId| id.checked_sub(first_id).map_or(id, |at| new_ids[at as usize]);
     for (ty, _) in own.own_types().zip(&replacements).filter(|(_, it)| it.is_none()) {
-        table.copy(ty, new_id)?;
+        draft.push(ty.btf, ty.words, new_id)?;
     }
     for (selection, order) in selections.iter().zip(orders) {
-        order.into_iter().try_for_each(|id| selection.copy(id, &mut table))?;
+        order.into_iter().try_for_each(|id| selection.copy(id, &mut draft))?;
     }
-    Ok((table.finish()?, new_ids))
+    let (btf, merged) = draft.dedup(own, control)?;
+    Ok((btf, new_ids.into_iter().map(|id| merged.get(id)).collect()))
+}
+
+/// Renumbered records whose strings stay in their sources, so that only dedup copies them.
+#[derive(Default)]
+struct Draft<'a> {
+    words: Vec<u32>,
+    offsets: Vec<u32>,
+    /// A record's string words index this. Each runs on to the end of its source's section.
+    strings: Vec<&'a [u8]>,
+}
+
+impl<'a> Draft<'a> {
+    fn push(
+        &mut self,
+        btf: &'a Btf,
+        record: &[u32],
+        new_id: impl Fn(TypeId) -> TypeId,
+    ) -> Result<()> {
+        let (start, info) = (self.words.len(), Info(record[1]));
+        if info.kind() == Kind::Unknown {
+            btf.require_known_kinds()?;
+        }
+        if start + record.len() > MAX_INDEX as usize / 4 {
+            return Err(Error::limit(format!("the limit is {MAX_INDEX} bytes of types")));
+        }
+        self.offsets.push(start as u32);
+        self.words.extend_from_slice(record);
+        for slot in string_slots(info) {
+            let (section, at) = btf.locate_string(record[slot]);
+            self.words[start + slot] = self.strings.len() as u32;
+            self.strings.push(&section[at..]);
+        }
+        for slot in type_slots(info) {
+            self.words[start + slot] = new_id(record[slot]);
+        }
+        Ok(())
+    }
+
+    /// The result has the base, byte order and pointer size of `like`.
+    fn dedup(mut self, like: &Btf, control: &Control) -> Result<(Btf, IdMap)> {
+        let Some(base) = like.base() else {
+            let merger = Merger::new(None);
+            merger.add(0, &self, &mut Scratch::default())?;
+            let mut merged =
+                merger.finish(like.byte_order(), like.known_pointer_size(), control)?;
+            return Ok((merged.btf, merged.id_maps.remove(0)));
+        };
+        // Only a table can refer to a base.
+        let mut table = Appender::new(Some(base.clone()), like.byte_order());
+        table.set_pointer_size(like.known_pointer_size());
+        for &start in &self.offsets {
+            let rest = &mut self.words[start as usize..];
+            let info = Info(rest[1]);
+            for slot in string_slots(info) {
+                let text = self.strings[rest[slot] as usize].split(|&byte| byte == 0).next();
+                rest[slot] = table.string(text.unwrap_or_default())?;
+            }
+            table.push(&rest[..record_words(info)])?;
+        }
+        dedup(&table.finish()?, control)
+    }
+}
+
+impl Input for Draft<'_> {
+    fn words(&self) -> &[u32] {
+        &self.words
+    }
+
+    fn offsets(&self) -> &[u32] {
+        &self.offsets
+    }
+
+    fn string(&self, offset: u32) -> &[u8] {
+        self.strings[offset as usize]
+    }
 }
 
 /// What is copied from one table.
@@ -126,13 +204,13 @@ impl<'a> Selection<'a> {
         self.reached.get(&id).map_or(id, |&(_, new_id)| new_id)
     }
 
-    fn copy(&self, id: TypeId, table: &mut Appender) -> Result<()> {
+    fn copy(&self, id: TypeId, draft: &mut Draft<'a>) -> Result<()> {
         let ty = self.source.btf().get(id);
-        match is_pruned(ty, self.reached[&id].0) {
-            true => table.add(Kind::Fwd, ty.name(), ty.kind() == Kind::Union, 0, 0, &[]),
-            false => table.copy(ty, |id| self.new_id(id)),
+        let declaration = Info::new(Kind::Fwd, ty.kind() == Kind::Union, 0);
+        match declaration.filter(|_| is_pruned(ty, self.reached[&id].0)) {
+            Some(info) => draft.push(ty.btf, &[ty.name_offset(), info.0, 0], |id| id),
+            None => draft.push(ty.btf, ty.words, |id| self.new_id(id)),
         }
-        .map(drop)
     }
 }
 
