@@ -262,7 +262,7 @@ def test_the_types_of_shipped_objects_can_be_copied():
             if type.kind in (Kind.STRUCT, Kind.UNION, Kind.ENUM, Kind.FUNC, Kind.VAR)
         }
 
-    for path in shipped_objects()[::6]:
+    for path in list(shipped_objects().values())[::6]:
         source, b = btfkit.load(path), btfkit.Builder()
         for type in source:
             b.add(type)

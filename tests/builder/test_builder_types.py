@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import pickle
 import random
 from collections import Counter
 from ctypes import POINTER, c_char, c_int, c_uint8, c_uint16, c_uint32, c_uint64
@@ -127,6 +128,18 @@ def test_a_builder_builds_again_and_old_results_stand(b):
 def test_the_same_calls_give_the_same_bytes():
     first, second = (everything(externs=True).build() for _ in range(2))
     assert (first.btf.to_bytes(), first.ext) == (second.btf.to_bytes(), second.ext)
+
+
+def test_a_result_passes_the_check_and_pickles(kernel):
+    b = everything(externs=False)
+    b.section("raw_tp").core(1, b.add(kernel.type("struct task_struct")), "se.vruntime")
+    out = b.build()
+    assert btfkit.check(out.btf).ok
+    copy = pickle.loads(pickle.dumps(out))
+    assert (copy.btf.to_bytes(), copy.ext) == (out.btf.to_bytes(), out.ext)
+    assert copy.records("raw_tp") == out.records("raw_tp")
+    with pytest.raises(btfkit.UsageError, match="knows no handles"):
+        copy.id(b.u32)
 
 
 def test_a_long_chain_needs_no_stack(b):

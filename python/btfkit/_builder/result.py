@@ -68,7 +68,7 @@ class BuildResult:
     """A builder's types and records, as they were when it was built."""
 
     def __init__(self, graph: Graph, sections: Collection[CodeSection]) -> None:
-        self._graph = graph
+        self._graph: Graph | None = graph
         self._section_names = [section.name for section in sections]
         self._btf, self._ids = graph.finish()
         self._records = Ext(
@@ -97,8 +97,14 @@ class BuildResult:
             f"{len(funcs)} function, {len(lines)} line and {len(core)} CO-RE records>"
         )
 
+    def __getstate__(self) -> dict[str, object]:
+        # Handles mean nothing in another process, so the builder's side stays behind.
+        return vars(self) | {"_graph": None}
+
     def id(self, handle: Handle) -> int:
         """The id in `btf` of a handle of this builder."""
+        if self._graph is None:
+            raise UsageError("a result that was pickled or copied knows no handles")
         if not self._graph.own(handle, "the argument of id()")._id:
             return 0
         position = handle._id - self._graph.first_id
