@@ -165,3 +165,11 @@ def test_a_struct_must_be_completed_before_its_use_by_value_and_the_build():
         b.build()
     b.complete(node, {"self": b.ptr(node)})
     assert b.build().btf.type("node").size == 8
+
+
+def test_a_core_record_with_no_value_fails_the_build():
+    b = btfkit.Builder()
+    wide = b.struct("wide", [("bits", b.u128, 100)])
+    b.section("xdp").core(7, wide, "bits", "lshift_u64")
+    with pytest.raises(btfkit.UsageError, match=r"section 'xdp', instruction 7: .*bits"):
+        b.build()

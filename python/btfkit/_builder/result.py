@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
 from .._btf import Btf
-from .._errors import UsageError
-from .._ext import Ext, write_ext
+from .._errors import Error, UsageError
+from .._ext import CoreRecord, Ext, write_ext
+from .._native.relocate import local_value
 from . import arguments
 from .graph import Graph
 from .handle import Handle
@@ -76,9 +77,17 @@ class BuildResult:
             [record for section in sections for record in section._line_records()],
             [record for section in sections for record in section._core_records(self.id)],
         )
+        self._local_values = list(map(self._local_value, self._records.core))
         self._ext = b""
         if any(self._records):
             self._btf, self._ext = write_ext(self._records, self._btf)
+
+    def _local_value(self, record: CoreRecord) -> int:
+        try:
+            return local_value(self._btf._table, record.type_id, record.access, record.kind)
+        except Error as error:
+            place = f"section {record.section!r}, instruction {record.byte_offset // SLOT_SIZE}"
+            raise UsageError(f"{place}: {error}") from None
 
     @property
     def btf(self) -> Btf:
@@ -125,8 +134,6 @@ class BuildResult:
         `start` and `stop` select the slots of one function among several, and `at` is the slot
         that the first of them has in the program being loaded.
         """
-        from .._relocate.values import local_value
-
         name = self._section_name(section)
         start = arguments.number(start, "start", 0, MAX_SLOT)
         stop = MAX_SLOT + 1 if stop is None else arguments.number(stop, "stop", start)
@@ -141,9 +148,9 @@ class BuildResult:
                 raise UsageError(f"section {name!r} does not fit in a program at slot {at}")
             arrays.append(b"".join(layout.pack(offset // unit, *rest) for offset, *rest in moved))
         values = {
-            offset // SLOT_SIZE + shift: local_value(self._btf, type_id, access, kind)
-            for owner, offset, type_id, access, kind in self._records.core
-            if owner == name and offset in selected
+            record.byte_offset // SLOT_SIZE + shift: value
+            for record, value in zip(self._records.core, self._local_values, strict=True)
+            if record.section == name and record.byte_offset in selected
         }
         return ProgramRecords(arrays[0], arrays[1], arrays[2], values)
 
