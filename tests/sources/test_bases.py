@@ -37,7 +37,7 @@ def test_names_in_the_middle_of_a_string():
 
 def test_names_past_the_strings():
     records = [struct_record("d", 0)]
-    assert_only_on([INT, LOCK], [INT, LOCK._replace(name="l")], records, "past 20 bytes of strings")
+    assert_only_on([INT, LOCK], [INT, LOCK._replace(name="l")], records, "past 21 bytes of strings")
 
 
 def test_a_function_with_no_prototype():

@@ -21,12 +21,14 @@ WITH_IDS = ["fou", "nf_conntrack", "nf_flow_table", "nf_nat", "tcp_bbr", "tcp_dc
 NAMES = ["get", "put", "peek"]
 SOURCE = r"""
 #define ID(name) "__BTF_ID__" name ": .long 0\n"
-#define SET(name, body) "__BTF_ID__" name ": " body ".size __BTF_ID__" name ", .-__BTF_ID__" name "\n"
+#define SET(name, body) "__BTF_ID__" name ": " body \
+    ".size __BTF_ID__" name ", .-__BTF_ID__" name "\n"
 asm(".section .BTF_ids, \"a\"\n"
     ID("struct__file___init__1") ".long 0\n"
     SET("set__plain", ".long 0\n" ID("func__peek__2") ID("func__get__3"))
     SET("set8__kfuncs", ".long 0, 1\n"
-        ID("func__get__4") ".long 5\n" ID("func__put__5") ".long 2\n" ID("func__peek__6") ".long 16\n"));
+        ID("func__get__4") ".long 5\n" ID("func__put__5") ".long 2\n"
+        ID("func__peek__6") ".long 16\n"));
 """
 
 # It calls kfuncs whose flags differ: one acquires a reference, and the other releases it.
@@ -168,7 +170,6 @@ def verdicts(tmp_path_factory):
         for name in "crc32c_generic", "libcrc32c", "nf_defrag_ipv4", "nf_defrag_ipv6":
             if name in kernels.modules():
                 guest.insmod(module(name))
-        # A program keeps the module in use, so each variant has a name of its own to remove.
         for name, variant in variants.items():
             replies[name] = {
                 "file": variant,

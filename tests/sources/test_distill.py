@@ -158,5 +158,9 @@ def test_a_real_module_keeps_its_types(tmp_path):
 
     cli("distill", output, "-o", tmp_path / "again.ko")
     assert (tmp_path / "again.ko").read_bytes() == output.read_bytes()
-    with pytest.raises(btfkit.BaseMismatchError, match="cannot be relocated"):
-        btfkit.load(output, kernels.vmlinux_btf("6.1"))
+
+
+def test_a_real_module_that_does_not_fit_an_older_kernel():
+    module = btfkit.distill(kernels.modules()["xfs"], kernels.vmlinux_btf())
+    with pytest.raises(btfkit.BaseMismatchError, match=r"'inode' has a size of .* embeds it"):
+        btfkit.load(module, kernels.vmlinux_btf("6.1"))

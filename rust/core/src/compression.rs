@@ -42,9 +42,18 @@ pub fn lz4_frame(input: &[u8], sink: Sink<'_>) -> Result<usize> {
     if let Some(blocks) = input.strip_prefix(&LZ4_LEGACY_MAGIC.to_le_bytes()) {
         rest = lz4_legacy_blocks(blocks, sink)?;
     } else {
-        drain("LZ4", lz4_flex::frame::FrameDecoder::new(&mut rest), sink)?;
+        drain("LZ4", lz4_flex::frame::FrameDecoder::new((&mut rest).chain(EarlyEnd)), sink)?;
     }
     Ok(input.len() - rest.len())
+}
+
+/// Follows the input, since `lz4_flex` takes a frame that is cut between two blocks for a whole one.
+struct EarlyEnd;
+
+impl Read for EarlyEnd {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        Err(io::Error::other("it ends early"))
+    }
 }
 
 /// The format has no end mark, and a kernel's build appends one word: the decompressed size.
