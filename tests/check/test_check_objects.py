@@ -21,7 +21,7 @@ from raw_btf import (
 )
 
 import btfkit
-from support import Guest, cli, compile_c, kernels, libbpf_tools, shipped_objects
+from support import Guest, cli, compile_c, kernels, libbpf_tools, run, shipped_objects
 
 
 def rules(source, kernel="6.12", **options):
@@ -199,3 +199,19 @@ def test_damaged_objects_give_a_report_or_a_clear_error():
         except btfkit.Error:
             outcomes.add("error")
     assert outcomes == {True, False, "error"}
+
+
+def test_names_that_add_up_to_gigabytes_are_refused(tmp_path):
+    (tmp_path / "btf").write_bytes(pack([record(STRUCT, "a" * 1_000_000)] * 10_000))
+    run("llvm-objcopy-22", "--update-section=.BTF=btf", compile_c("int a;"), "in.o", cwd=tmp_path)
+    for job in (btfkit.check, btfkit.sanitize):
+        with pytest.raises(btfkit.LimitError, match="256 MiB"):
+            job(tmp_path / "in.o")
+
+
+def test_a_distilled_base_needs_6_11_and_a_kernel_that_fits(tmp_path):
+    base, path = kernels.vmlinux_btf(), tmp_path / "dummy.ko"
+    path.write_bytes(lzma.decompress(kernels.modules()["dummy"].read_bytes()))
+    cli("distill", path, "-B", base, "-o", path)
+    assert rules(path) == rules(path, base=base) == rules(btfkit.load(path), base=base) == []
+    assert rules(path, "6.10") == rules(path, base=pack([integer()])) == ["module"]

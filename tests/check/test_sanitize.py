@@ -243,3 +243,25 @@ def test_what_cannot_be_mended_is_an_error_and_the_old_output_stays(tmp_path):
 def test_a_variable_is_not_renamed_away_from_its_symbol():
     with pytest.raises(btfkit.UsageError, match="missing-symbol"):
         btfkit.sanitize(compile_c("int a$b;"))
+
+
+def test_rustcs_types(tmp_path):
+    run(
+        "rustc",
+        "--crate-type=lib",
+        "-g",
+        "-Cpanic=abort",
+        "--emit=obj",
+        DATA / "pairs.rs",
+        cwd=tmp_path,
+    )
+    before = btfkit.from_dwarf(tmp_path / "pairs.o")
+    after = btfkit.sanitize(before).result
+    assert not btfkit.check(before).ok
+    pairs = [(each, after[each.id]) for each in before.types("Pair<*")]
+    assert len({new.name for _, new in pairs}) == 2
+    for old, new in pairs:
+        assert new.name.isidentifier()
+        assert new.size == old.size == 16
+        places = [[(m.bit_offset, m.name) for m in each.members] for each in (old, new)]
+        assert sorted(places[0]) == places[1]

@@ -109,6 +109,7 @@ class _Verdict:
             if not (has_layout and finding.rule == "header")
         ]
         self.omitted = 0
+        native.limit_names(btf._table)
         fixed, refusals = fixed_up(btf, image)
         self.findings += refusals
         table, changes = native.downgrade(fixed._table, self.version)

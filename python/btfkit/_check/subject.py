@@ -38,8 +38,11 @@ class HostObject:
 
 
 def open_subject(source: Source, base: Source | None) -> Subject:
-    if base is None:
-        base = source.base if isinstance(source, Btf) else implied_base(source)
+    if isinstance(source, Btf) and source.base:
+        source = load(source, base)
+        base = source.base
+    elif base is None:
+        base = implied_base(source)
     below = None if base is None else load(base)
     leaf = only_leaf(source, btf_leaves)
     with naming(leaf.name):

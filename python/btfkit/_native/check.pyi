@@ -1,6 +1,6 @@
 from .format import Table
 
-__all__ = ["downgrade", "judge", "rewrite"]
+__all__ = ["downgrade", "judge", "limit_names", "rewrite"]
 
 def judge(
     data: bytes, base: Table | None, version: tuple[int, int], target: Table | None
@@ -18,3 +18,6 @@ def rewrite(
 
 def downgrade(table: Table, version: tuple[int, int]) -> tuple[Table, int]:
     """The table without what is too new for that kernel, and the number of changes."""
+
+def limit_names(table: Table) -> None:
+    """Raise `LimitError` if its names, counted at each use, are too long to copy."""

@@ -18,7 +18,7 @@ mod version;
 
 pub use findings::{Finding, Findings};
 pub use rules::Rule;
-pub use sanitize::{Change, MemberMove, Sanitized, Scope, sanitize};
+pub use sanitize::{Change, MemberMove, Sanitized, Scope, limit_names, sanitize};
 pub use version::Version;
 
 use crate::format::Btf;

@@ -14,6 +14,7 @@ use std::fmt::Arguments;
 use hashbrown::{HashMap, HashSet};
 
 use self::rename::Renamer;
+pub use self::rename::limit_names;
 use super::Version;
 use crate::format::{Appender, Btf, Kind, Type, TypeId};
 use crate::{Control, Result};

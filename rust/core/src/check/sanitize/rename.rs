@@ -8,8 +8,19 @@ use crate::format::{Btf, string_slots};
 use crate::{Error, Result};
 
 /// Offsets may point into one long string, so names can add up to far more than the file.
-const MAX_NAME_BYTES: usize = 1 << 30;
+const MAX_NAME_BYTES: usize = 256 << 20;
 const SUFFIX_LEN: usize = "_12345678".len();
+
+fn names(btf: &Btf) -> impl Iterator<Item = &[u8]> {
+    btf.all_types()
+        .flat_map(move |ty| string_slots(ty.info()).map(move |slot| btf.string(ty.words[slot])))
+}
+
+/// Fails if the names of `btf`, counted at each use, are too long to copy.
+pub fn limit_names(btf: &Btf) -> Result<()> {
+    let left = names(btf).try_fold(MAX_NAME_BYTES, |left, name| left.checked_sub(name.len()));
+    left.map(drop).ok_or_else(|| Error::limit("its names add up to more than the limit of 256 MiB"))
+}
 
 pub(super) struct Renamer<'a> {
     max_len: usize,
@@ -20,16 +31,8 @@ pub(super) struct Renamer<'a> {
 
 impl<'a> Renamer<'a> {
     pub fn new(btf: &'a Btf, version: Version) -> Result<Self> {
-        let (mut old, mut total) = (HashSet::new(), 0);
-        for ty in btf.all_types() {
-            for name in string_slots(ty.info()).map(|slot| btf.string(ty.words[slot])) {
-                total += name.len();
-                if total > MAX_NAME_BYTES {
-                    return Err(Error::limit("the limit is 1 GiB of names"));
-                }
-                old.insert(name);
-            }
-        }
+        limit_names(btf)?;
+        let old = names(btf).collect();
         // The kernel's buffers also hold the final NUL.
         Ok(Self {
             max_len: version.max_name_len() - 1,
