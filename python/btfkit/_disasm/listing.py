@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 MAX_INSTRUCTIONS = 1 << 20
 """In one listing. The kernel takes a million in one program."""
-MAX_CHARACTERS = 256 << 20
+MAX_CHARACTERS = 128 << 20
 """Of one listing: any number of instructions can share a long line of source, or a long name."""
 
 _RELOCATION_NAMES = {
@@ -84,12 +84,13 @@ class Listing:
         self._add("")
         self._add(f"Disassembly of section {self._safe(section.name)}:", _HEADING)
         for start, end in sorted(ranges):
+            listed = 0
             for block in labels.blocks(start, end):
                 self._heading(section, block)
                 if block.is_data:
                     self._data(section, block)
                 else:
-                    self._code(section, block, labels, relocations)
+                    listed = self._code(section, block, labels, relocations, listed)
 
     def _heading(self, section: elf.Section, block: Block) -> None:
         self._add("")
@@ -105,9 +106,11 @@ class Listing:
         block: Block,
         labels: Labels,
         relocations: Sequence[elf.Relocation],
-    ) -> None:
+        listed: int,
+    ) -> int:
+        """Takes and returns how many relocations are done: an instruction may cross a label."""
         code, byteorder, offset = section.data, self._obj.byteorder, block.start
-        pending = bisect_left(relocations, offset, key=lambda each: each.offset)
+        pending = bisect_left(relocations, offset, listed, key=lambda each: each.offset)
         while offset < block.end:
             next_relocation = relocations[pending] if pending < len(relocations) else None
             if not code[offset]:
@@ -128,6 +131,7 @@ class Listing:
             while pending < len(relocations) and relocations[pending].offset < offset:
                 self._relocation(section, relocations[pending])
                 pending += 1
+        return pending
 
     def _instruction(
         self,
@@ -207,5 +211,5 @@ class Listing:
     def _add(self, line: str, style: str = "") -> None:
         self._room -= len(line) + 1
         if self._room < 0:
-            raise LimitError(f"{self._obj.name}: the listing passes the limit of 256 MiB")
+            raise LimitError(f"{self._obj.name}: the listing passes the limit of 128 MiB")
         self._lines.append(self._paint(line, style))

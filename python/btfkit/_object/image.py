@@ -25,8 +25,8 @@ R_BPF_NONE, R_BPF_64_64, R_BPF_64_ABS64, R_BPF_64_ABS32, R_BPF_64_NODYLD32 = 0, 
 R_BPF_64_32 = 10
 
 MAX_OBJECT_BYTES = 256 << 20
-MAX_TABLE_ENTRIES = 1 << 20
-"""Of symbols, and of the relocations of one section. The kernel takes a million instructions."""
+MAX_ENTRIES = 1 << 20
+"""Of the symbols and relocations read from one object. The kernel takes a million instructions."""
 MAX_NAME_BYTES = 64 << 20
 """Of all names in a table together: they may overlap, so the file's size does not bound them."""
 
@@ -96,6 +96,7 @@ class ElfImage:
         self.is_relocatable: bool = elf["e_type"] == "ET_REL"
         self.sections = self._read_sections(elf)
         self._by_name = {section.name: section for section in reversed(self.sections[1:])}
+        self._entry_count = 0
         self._relocations: dict[int, tuple[Relocation, ...]] = {}
 
     def section(self, name: str) -> Section | None:
@@ -134,7 +135,6 @@ class ElfImage:
         """The relocations that apply to `section`, in the file's order."""
         if section.number not in self._relocations:
             tables = self._relocation_tables.get(section.number, [])
-            self._check_count(sum(len(table.data) for table in tables) // 16, section)
             self._relocations[section.number] = tuple(
                 each for table in tables for each in self._read_relocations(table, section)
             )
@@ -218,15 +218,12 @@ class ElfImage:
             raise self._damaged(
                 f"{table.name!r} has {table.size} bytes, which is no multiple of {layout.size}"
             )
-        self._check_count(len(table.data) // layout.size, table)
-        return layout.iter_unpack(table.data)
-
-    def _check_count(self, count: int, section: Section) -> None:
-        if count > MAX_TABLE_ENTRIES:
+        self._entry_count += len(table.data) // layout.size
+        if self._entry_count > MAX_ENTRIES:
             raise LimitError(
-                f"{self.label}: {section.name!r} has {count} symbols or relocations; "
-                f"the limit is {MAX_TABLE_ENTRIES}"
+                f"{self.label}: its symbols and relocations pass the limit of {MAX_ENTRIES}"
             )
+        return layout.iter_unpack(table.data)
 
     def _cut(self, start: int, size: int, what: str) -> bytes:
         if start + size > len(self.data):

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from .._btf import Btf
-from .._errors import NoBtfError, NotFoundError, naming
+from .._errors import LimitError, NoBtfError, NotFoundError, naming
 from .._ext import CoreRecord, Ext, FuncRecord, LineRecord, parse_ext
 from .._native.sources import open_bytes
 from .._output import write_output
@@ -28,6 +28,8 @@ from .symbols import (
 if TYPE_CHECKING:
     from .._output import StrPath
     from .._sources import Source
+
+_MAX_EXT_BYTES = 16 << 20  # a million line records
 
 
 def load_object(source: Source) -> BpfObject:
@@ -113,11 +115,10 @@ class BpfObject:
     @cached_property
     def line_records(self) -> Sequence[LineRecord]:
         """The line records of `.BTF.ext`, in the file's order. Latin-1 source text is decoded."""
-        texts = {text: _source_text(text) for text in {record.text for record in self._ext.lines}}
+        stored = {record.text for record in self._ext.lines}
+        changed = {old: new for old in stored if (new := _source_text(old)) != old}
         return tuple(
-            record
-            if texts[record.text] == record.text
-            else record._replace(text=texts[record.text])
+            record._replace(text=changed[record.text]) if record.text in changed else record
             for record in self._ext.lines
         )
 
@@ -173,6 +174,8 @@ class BpfObject:
         section = self._image.section(".BTF.ext")
         if self._btf is None or section is None or not section.data:
             return Ext()
+        if len(section.data) > _MAX_EXT_BYTES:
+            raise LimitError(f"{self._name}: .BTF.ext passes the limit of 16 MiB")
         with naming(self._name):
             ext = parse_ext(section.data, self._btf)
         return ext._replace(funcs=tuple(ext.funcs), lines=tuple(ext.lines), core=tuple(ext.core))

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 Binding = Literal["static", "global", "weak"]
 _SUBPROGRAMS = ".text"
+_MAX_RECORDS = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -209,8 +210,20 @@ class _VariableSymbols:
         return self._placed.get((name, section.number, offset)) if section else None
 
 
-def _records(btf: Btf | None, kind: Kind) -> list[tuple[int, Record]]:
-    return [(id, read_record(btf, id)) for id in btf._table.own_ids_of_kind(kind)] if btf else []
+def _records(btf: Btf | None, kind: Kind) -> Iterator[tuple[int, Record]]:
+    if btf is None:
+        return
+    name_bytes = entries = 0
+    for id in btf._table.own_ids_of_kind(kind):
+        record = read_record(btf, id)
+        name_bytes += len(record.name)
+        entries += 1 + len(record.items)
+        if name_bytes > elf.MAX_NAME_BYTES or entries > _MAX_RECORDS:
+            raise LimitError(
+                f"{btf._name}: its {kind.name} records pass the limit of {_MAX_RECORDS} entries, "
+                "or of 64 MiB of names"
+            )
+        yield id, record
 
 
 def _binding(symbol: elf.Symbol) -> Binding:

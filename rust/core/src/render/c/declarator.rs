@@ -234,14 +234,15 @@ fn is_address_space(text: &[u8]) -> bool {
     number.is_some_and(|number| matches!(number, [b'0'..=b'9'] | [b'1'..=b'9', b'0'..=b'9']))
 }
 
+/// An attribute's string allows no numeric escapes, so what is not plain ASCII becomes `_`.
 fn put_string(out: &mut Vec<u8>, text: &[u8]) {
     out.push(b'"');
     for &byte in text {
-        // `?` could start a trigraph.
-        if (b' '..=b'~').contains(&byte) && !b"\"\\?".contains(&byte) {
-            out.push(byte);
-        } else {
-            out.extend([b'\\', b'0' + (byte >> 6), b'0' + (byte >> 3 & 7), b'0' + (byte & 7)]);
+        match byte {
+            // `?` could start a trigraph.
+            b'"' | b'\\' | b'?' => out.extend([b'\\', byte]),
+            b' '..=b'~' => out.push(byte),
+            _ => out.push(b'_'),
         }
     }
     out.push(b'"');

@@ -120,7 +120,7 @@ fn is_reserved(name: &[u8]) -> bool {
         __STDC_VERSION__ __TIME__ __VA_ARGS__ __VERSION__ __VMLINUX_H__ __bpf_fastcall __ksym __weak";
     static SET: std::sync::LazyLock<hashbrown::HashSet<&[u8]>> =
         std::sync::LazyLock::new(|| KEYWORDS.split(' ').map(str::as_bytes).collect());
-    SET.contains(name)
+    SET.contains(name) || name.strip_suffix(b"___c23").is_some_and(is_c23_keyword)
 }
 
 #[cfg(test)]

@@ -1,0 +1,27 @@
+"""Print a whole kernel in each of bpftool's formats."""
+
+import operator
+import re
+
+from harness import race
+
+from support import BTFKIT, kernels, peer
+
+DEFINITION = re.compile(rb"^(?:struct|union) \w+ \{", re.MULTILINE)
+
+
+def define_the_same_records(ours, theirs):
+    """The headers differ on purpose, in padding and attributes."""
+    return sorted(DEFINITION.findall(ours)) == sorted(DEFINITION.findall(theirs)) != []
+
+
+def run(folder):
+    vmlinux = kernels.vmlinux_btf()
+    bpftool = [peer("bpftool"), "btf", "dump", "file", vmlinux]
+    for title, form, theirs, agree, target in [
+        ("print a kernel as C", "c", [*bpftool, "format", "c"], define_the_same_records, 1),
+        ("list a kernel's types", "raw", bpftool, operator.eq, None),
+        ("print a kernel as JSON", "json", [*bpftool, "--json"], operator.eq, None),
+    ]:
+        ours = [*BTFKIT, "dump", vmlinux, "--format", form]
+        yield race(title, ours=ours, theirs=theirs, rival="bpftool 7.1", agree=agree, target=target)
