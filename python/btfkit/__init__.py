@@ -8,7 +8,7 @@ from ._native import __version__ as __version__
 _EXPORTS = {
     "_btf": "Btf",
     "_builder": "Builder BuildResult CodeSection Field Handle ProgramRecords",
-    "_check": "check sanitize",
+    "_check": "Change CheckReport Finding SanitizeReport check sanitize",
     "_codec": "Codec decode",
     "_disasm": "disasm",
     "_distill": "distill",
@@ -23,7 +23,7 @@ _EXPORTS = {
     "_merge": "MergedBtf merge",
     "_object": "BpfObject ByName Extern GlobalVariable Map ObjectFunction load_object",
     "_records": "Kind",
-    "_relocate": "CompatReport Finding KernelReport RelocatedRecord RelocationReport compat minimize "
+    "_relocate": "CompatFinding CompatReport KernelReport RelocatedRecord RelocationReport compat minimize "
     "minimize_all relocate",
     "_show": "show",
     "_types": "Array Composite Const Datasec DatasecEntry DeclTag Enum Enum64 Enumerator Float "

@@ -4,12 +4,12 @@ import struct
 
 import pytest
 from elftools.elf.elffile import ELFFile
-from support import compile_c, kernels, run, shipped_objects
 
 import btfkit
 from btfkit import Kind
 from btfkit._ext import Ext, FuncRecord, LineRecord, parse_ext, write_ext
 from btfkit._records import Record, build_btf, read_record, read_records
+from support import compile_c, kernels, run, shipped_objects
 
 INT = [1, 1 << 24, 4, 32]
 EVERY_KIND = """
@@ -116,6 +116,13 @@ def test_a_chain_of_bases_adds_up_ids_and_strings():
 def test_damage_is_named(data, cause):
     with pytest.raises(btfkit.FormatError, match=cause):
         btfkit.load(data)
+
+
+def test_one_huge_name_cannot_be_used_without_end():
+    name = b"\0" + b"n" * (1 << 20) + b"\0"
+    assert len(btfkit.load(blob([1, 7 << 24, 0] * 200, name))) == 200
+    with pytest.raises(btfkit.LimitError, match="256 MiB"):
+        btfkit.load(blob([1, 7 << 24, 0] * 100_000, name))
 
 
 def test_ext_is_written_as_clang_wrote_it():

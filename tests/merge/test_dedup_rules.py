@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 from graph_oracle import assert_faithful, assert_minimal
-from support import compile_c, run
 from type_graphs import FLOAT, INT, fwd, ptr, struct, table, var
 
 import btfkit
 from btfkit import Kind
 from btfkit._records import Record
+from support import compile_c, run
 
 DATA = Path(__file__).parent / "data"
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 from graph_oracle import assert_faithful
-from support import ROOT, cli, compile_c, kernels, libbpf_program, run
 from type_graphs import FLOAT, INT, ptr, struct, table
 
 import btfkit
+from support import ROOT, cli, compile_c, kernels, libbpf_program, run
 
 DEMO = sorted((ROOT / "examples/demo").glob("*.o"))
 

@@ -1,5 +1,7 @@
 //! The types around the names in doubt, with their edges recovered from shapes.
 
+use hashbrown::HashMap;
+
 use super::input::children;
 use super::intern::{Instances, ShapeId, Shapes};
 use super::lists::Lists;
@@ -45,8 +47,8 @@ pub(super) struct Selection<'a> {
     holders: Lists<ShapeId>,
     /// References that may mean several types: the names in doubt, and plain shapes that hold one.
     doubtful: Vec<bool>,
-    /// Shapes that hold a doubtful reference.
-    holds_doubt: Vec<bool>,
+    /// Shapes whose types are nodes: those that are or hold a doubtful reference.
+    selected: Vec<bool>,
 }
 
 impl<'a> Selection<'a> {
@@ -57,7 +59,7 @@ impl<'a> Selection<'a> {
                 children(shapes.record(id)).for_each(|reference| emit(reference, id));
             }
         });
-        Self { shapes, holders, doubtful: vec![false; count], holds_doubt: vec![false; count] }
+        Self { shapes, holders, doubtful: vec![false; count], selected: vec![false; count] }
     }
 
     pub fn is_doubtful(&self, reference: ShapeId) -> bool {
@@ -76,7 +78,7 @@ impl<'a> Selection<'a> {
                     continue;
                 }
                 for &holder in self.holders.get(reference) {
-                    self.holds_doubt[holder as usize] = true;
+                    self.selected[holder as usize] = true;
                     let shape = &self.shapes.all[holder as usize];
                     let list =
                         if shape.role == Role::Definition { &mut names } else { &mut pending };
@@ -84,33 +86,40 @@ impl<'a> Selection<'a> {
                 }
             }
         }
+        for (selected, shape) in self.selected.iter_mut().zip(&self.shapes.all) {
+            *selected |= self.doubtful[shape.reference as usize];
+        }
+    }
+
+    fn nodes_of(&self, input: &Instances, ids: &mut Vec<TypeId>) {
+        /// Few types are selected, so most runs of this length are passed over without a branch.
+        const RUN: usize = 16;
+        ids.clear();
+        for (first, run) in (0..).step_by(RUN).zip(input.shapes.chunks(RUN)) {
+            if run.iter().fold(false, |any, &shape| any | self.selected[shape as usize]) {
+                ids.extend(
+                    (first..)
+                        .zip(run)
+                        .filter(|&(_, &shape)| self.selected[shape as usize])
+                        .map(|(id, _)| id),
+                );
+            }
+        }
     }
 
     /// The graph, and for each input the ids of its nodes, in the graph's order.
     pub fn graph(&self, inputs: &[Instances]) -> (Graph, Lists<TypeId>) {
         let all = &self.shapes.all;
-        let selected: Vec<bool> = all
-            .iter()
-            .zip(&self.holds_doubt)
-            .map(|(shape, &holds)| holds || self.is_doubtful(shape.reference))
-            .collect();
-        let mut doubts = Lists::new();
-        for id in 0..all.len() as ShapeId {
-            let record = self.shapes.record(if self.holds_doubt[id as usize] { id } else { 0 });
-            doubts
-                .push((0u32..).zip(children(record)).filter(|&(_, child)| self.is_doubtful(child)));
-        }
+        // For each shape met, the position and the reference of its doubtful children.
+        let mut doubts = HashMap::<ShapeId, Vec<(u32, ShapeId)>>::new();
         let mut graph = Graph { shapes: Vec::new(), edges: Lists::new() };
         let mut origins = Lists::new();
         let (mut first_with, mut node_of) = (vec![0; all.len()], Vec::new());
-        for (index, input) in (0..).zip(inputs) {
-            origins.push(
-                (0..)
-                    .zip(&input.shapes)
-                    .filter(|&(_, &shape)| selected[shape as usize])
-                    .map(|(id, _)| id),
-            );
-            let (ids, first_node) = (origins.get(index), graph.nodes().end);
+        let mut ids = Vec::new();
+        for input in inputs {
+            self.nodes_of(input, &mut ids);
+            origins.push(ids.iter().copied());
+            let first_node = graph.nodes().end;
             node_of.resize(node_of.len().max(input.shapes.len()), 0);
             for (offset, &id) in ids.iter().enumerate().rev() {
                 node_of[id as usize] = first_node + offset as Node;
@@ -118,10 +127,14 @@ impl<'a> Selection<'a> {
                     node_of[id as usize];
             }
             let mut detours = input.detours.iter().peekable();
-            for &id in ids {
+            for &id in &ids {
                 let shape = input.shapes[id as usize];
                 graph.shapes.push(shape);
-                graph.edges.push(doubts.get(shape).iter().map(|&(position, reference)| {
+                let doubts = doubts.entry(shape).or_insert_with(|| {
+                    let all = (0..).zip(children(self.shapes.record(shape)));
+                    all.filter(|&(_, child)| self.is_doubtful(child)).collect()
+                });
+                graph.edges.push(doubts.iter().map(|&(position, reference)| {
                     while detours
                         .next_if(|detour| (detour.from, detour.position) < (id, position))
                         .is_some()

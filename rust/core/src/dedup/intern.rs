@@ -30,8 +30,8 @@ impl Shape {
     }
 }
 
-/// Holds all that a lookup needs, so that it touches one place in memory.
-#[derive(Clone, Copy)]
+/// All that a lookup needs of a shape. Inputs share runs of types, which lie side by side here.
+#[derive(Clone, Copy, Default)]
 struct Slot {
     hash: [u64; 2],
     id: ShapeId,
@@ -43,7 +43,8 @@ fn halves(hash: Hash) -> [u64; 2] {
 }
 
 pub(super) struct Shapes {
-    slots: HashTable<Slot>,
+    index: HashTable<ShapeId>,
+    slots: Vec<Slot>,
     pub all: Vec<Shape>,
     /// Records whose ids are references, and whose string offsets number strings of the pool.
     words: Vec<u32>,
@@ -53,7 +54,8 @@ pub(super) struct Shapes {
 impl Shapes {
     pub fn new() -> Self {
         Self {
-            slots: HashTable::new(),
+            index: HashTable::new(),
+            slots: vec![Slot::default()],
             all: vec![Shape::default()],
             words: vec![0; 3],
             strings: StringPool::new(),
@@ -70,7 +72,9 @@ impl Shapes {
 
     #[inline]
     fn find(&self, hash: Hash) -> Option<Slot> {
-        self.slots.find(hash as u64, |slot| slot.hash == halves(hash)).copied()
+        let id =
+            self.index.find(hash as u64, |&id| self.slots[id as usize].hash == halves(hash))?;
+        Some(self.slots[*id as usize])
     }
 
     /// Adds a shape with no record yet. Without a name it is its own reference.
@@ -78,7 +82,8 @@ impl Shapes {
         let id = self.all.len() as ShapeId;
         let slot = Slot { hash: halves(hash), id, reference: name.unwrap_or(id) };
         self.all.push(Shape { reference: slot.reference, role, ..Shape::default() });
-        self.slots.insert_unique(hash as u64, slot, |slot| slot.hash[0]);
+        self.slots.push(slot);
+        self.index.insert_unique(hash as u64, id, |&id| self.slots[id as usize].hash[0]);
         slot
     }
 

@@ -6,12 +6,18 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::input::{Input, children, exact_string, record};
 use super::{Digest, Part};
-use crate::format::{Info, Kind, TypeId};
+use crate::format::{Field, Info, Kind, TypeId};
 
 pub(super) type Hash = u128;
 
 /// Types that lead into a cycle with no anchor are anchors themselves, all of this one name.
-const CYCLE: Hash = 1;
+const CYCLE: Hash = 2;
+
+/// The reference of a type that is not hashed yet, and of one whose children are being hashed.
+const NEW: Hash = 0;
+const OPEN: Hash = 1;
+
+const VOID: Hash = 3;
 
 /// Tags that say which variant of a Rust enum is live. Unlike other tags they are part of their
 /// target, since two enums may differ in nothing else.
@@ -32,13 +38,6 @@ pub(super) enum Role {
     Name,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Visit {
-    New,
-    Open,
-    Done,
-}
-
 /// What is known of each type of an input, by id.
 #[derive(Default)]
 pub(super) struct Hashes {
@@ -49,9 +48,9 @@ pub(super) struct Hashes {
     /// The base's id for each pinned type. Empty without a base.
     pub pin: Vec<TypeId>,
     pub variant_tags: BTreeMap<TypeId, BTreeSet<Hash>>,
-    visit: Vec<Visit>,
+    anchors: Vec<TypeId>,
     stack: Vec<TypeId>,
-    bytes: Bytes,
+    bytes: Vec<u8>,
 }
 
 /// A hash that no record has, since a record's bytes never start with a zero info word.
@@ -67,15 +66,13 @@ impl Hashes {
         if let Some((base, part)) = base {
             self.adopt_imports(input, base, part);
         }
-        for id in 1..self.visit.len() as u32 {
-            if self.visit[id as usize] == Visit::New {
+        for id in 1..self.reference.len() as TypeId {
+            if self.reference[id as usize] == NEW && !self.hash_plain(input, id) {
                 self.hash_from(input, id);
             }
         }
-        for id in 1..self.visit.len() as u32 {
-            if matches!(self.role[id as usize], Role::Definition | Role::Declaration) {
-                self.shape[id as usize] = self.hash_record(input, id);
-            }
+        while let Some(id) = self.anchors.pop() {
+            self.shape[id as usize] = self.hash_record(input, id).0;
         }
     }
 
@@ -84,20 +81,18 @@ impl Hashes {
             values.clear();
             values.resize(len, value);
         }
-        // Each of these is written before it is read, but for void's.
-        self.shape.resize(len, 0);
-        self.reference.resize(len, 0);
+        self.shape.resize(len, VOID);
+        fill(&mut self.reference, len, NEW);
         fill(&mut self.role, len, Role::Plain);
-        fill(&mut self.visit, len, Visit::New);
         fill(&mut self.pin, if with_base { len } else { 0 }, 0);
-        self.visit[0] = Visit::Done;
+        self.reference[0] = VOID;
         self.variant_tags.clear();
     }
 
     fn name_anchors(&mut self, input: &impl Input, serial: u64) {
-        let words = input.words();
-        for (index, &start) in input.offsets().iter().enumerate() {
-            let (id, head) = (index + 1, &words[start as usize..][..3]);
+        let mut space = [0; 8 + Bytes::STRING];
+        for (id, &start) in (1..).zip(input.offsets()) {
+            let head = &input.words()[start as usize..][..2];
             let info = Info(head[1]);
             let (flavour, role) = match info.kind() {
                 kind @ (Kind::Struct | Kind::Union) => (kind, Role::Definition),
@@ -106,29 +101,31 @@ impl Hashes {
                 Kind::Enum | Kind::Enum64 if info.vlen() == 0 => (Kind::Enum, Role::Declaration),
                 Kind::Enum | Kind::Enum64 => (Kind::Enum, Role::Definition),
                 Kind::Var | Kind::Datasec => {
-                    self.shape[id] = special(0, serial, id as u32);
-                    self.settle(id, Role::Place, self.shape[id]);
+                    let (id, unique) = (id as usize, special(0, serial, id));
+                    (self.role[id], self.shape[id], self.reference[id]) =
+                        (Role::Place, unique, unique);
                     continue;
                 }
                 Kind::DeclTag => {
-                    self.note_tag(input, record(input, id as u32));
+                    self.note_tag(input, record(input, id));
                     continue;
                 }
                 _ => continue,
             };
             let name = input.string(head[0]);
-            if name.first().is_some_and(|&byte| byte != 0) {
-                self.bytes.clear();
-                self.bytes.put(0u32.to_ne_bytes());
-                self.bytes.put([flavour as u8]);
-                self.bytes.put_string(name);
-                self.settle(id, role, self.bytes.hash());
+            if name.first().is_none_or(|&byte| byte == 0) {
+                continue;
             }
+            let mut bytes = Bytes { space: &mut space, len: 0 };
+            bytes.put(bytemuck::cast::<_, [u8; 8]>([0, flavour as u32 | 1 << 8]));
+            bytes.put_string(name);
+            self.add_anchor(id as usize, role, bytes.hash());
         }
     }
 
-    fn settle(&mut self, id: usize, role: Role, reference: Hash) {
-        (self.role[id], self.reference[id], self.visit[id]) = (role, reference, Visit::Done);
+    fn add_anchor(&mut self, id: usize, role: Role, name: Hash) {
+        (self.role[id], self.reference[id]) = (role, name);
+        self.anchors.push(id as TypeId);
     }
 
     fn note_tag(&mut self, input: &impl Input, tag: &[u32]) {
@@ -142,7 +139,6 @@ impl Hashes {
     fn adopt_imports(&mut self, input: &impl Input, base: &Digest, part: Part) {
         for (id, &origin) in (part.own as u32 + 1..).zip(part.imported) {
             if Info(record(input, id)[1]).kind() == Kind::Void {
-                self.visit[id as usize] = Visit::Done;
                 self.pin_to(id, base.original(origin), base);
             } else if let Some(tags) = base.hashes().variant_tags.get(&origin) {
                 self.variant_tags.entry(id).or_default().extend(tags);
@@ -167,122 +163,139 @@ impl Hashes {
         };
     }
 
+    /// Hashes a plain type if its children allow it, as they nearly always do.
+    #[inline(always)]
+    fn hash_plain(&mut self, input: &impl Input, id: TypeId) -> bool {
+        let (hash, ready) = self.hash_record(input, id);
+        if ready {
+            (self.shape[id as usize], self.reference[id as usize]) = (hash, hash);
+        }
+        ready
+    }
+
     /// Hashes `root` and the plain types below it, children first.
+    #[inline(never)]
     fn hash_from(&mut self, input: &impl Input, root: TypeId) {
-        let mut id = root;
-        loop {
-            let (mut ready, mut cyclic) = (true, false);
-            let first_visit =
-                std::mem::replace(&mut self.visit[id as usize], Visit::Open) == Visit::New;
+        self.stack.push(root);
+        while let Some(&id) = self.stack.last() {
+            if !matches!(self.reference[id as usize], NEW | OPEN) {
+                self.stack.pop();
+                continue;
+            }
+            self.reference[id as usize] = OPEN;
+            let (depth, mut cyclic) = (self.stack.len(), false);
             for child in children(record(input, id)) {
-                match self.visit[child as usize] {
-                    Visit::Done => cyclic |= self.reference[child as usize] == CYCLE,
-                    Visit::Open => cyclic = true,
-                    Visit::New => {
-                        debug_assert!(first_visit);
-                        if std::mem::take(&mut ready) {
-                            self.stack.push(id);
-                        }
-                        self.stack.push(child);
-                    }
+                match self.reference[child as usize] {
+                    NEW => self.stack.push(child),
+                    OPEN | CYCLE => cyclic = true,
+                    _ => {}
                 }
             }
-            if ready && cyclic {
-                self.settle(id as usize, Role::Definition, CYCLE);
-            } else if ready {
-                self.shape[id as usize] = self.hash_record(input, id);
-                self.settle(id as usize, Role::Plain, self.shape[id as usize]);
+            if self.stack.len() > depth {
+                continue;
             }
-            loop {
-                let Some(next) = self.stack.pop() else { return };
-                id = next;
-                if self.visit[id as usize] != Visit::Done {
-                    break;
-                }
+            if cyclic {
+                self.add_anchor(id as usize, Role::Definition, CYCLE);
+            } else {
+                let hash = self.hash_record(input, id).0;
+                (self.shape[id as usize], self.reference[id as usize]) = (hash, hash);
             }
         }
     }
 
-    #[inline]
-    fn hash_record(&mut self, input: &impl Input, id: TypeId) -> Hash {
-        let (record, bytes) = (record(input, id), &mut self.bytes);
-        let layout = Info(record[1]).kind().layout();
-        let put_word = |bytes: &mut Bytes, word: u32, is_type: bool| match is_type {
-            true => bytes.put(self.reference[word as usize].to_ne_bytes()),
-            false => bytes.put(word.to_ne_bytes()),
-        };
-        bytes.clear();
-        bytes.put(record[1].to_ne_bytes());
-        bytes.put_string(input.string(record[0]));
-        put_word(bytes, record[2], layout.third_is_type);
-        let (fixed, items) = record[3..].split_at(layout.fixed.into());
-        for (position, &word) in (0..).zip(fixed) {
-            put_word(bytes, word, position < layout.fixed_types);
+    /// The hash, and whether every child is known to be hashed and outside any cycle.
+    #[inline(always)]
+    fn hash_record(&mut self, input: &impl Input, id: TypeId) -> (Hash, bool) {
+        let words = &input.words()[input.offsets()[id as usize - 1] as usize..];
+        let info = Info(words[1]);
+        let room = (info.vlen() + 2) * (Bytes::STRING + 2 * size_of::<Hash>());
+        if self.bytes.len() < room {
+            self.bytes = vec![0; room * 2];
         }
-        for item in items.chunks_exact(usize::from(layout.item).max(1)) {
-            if layout.item_named {
-                bytes.put_string(input.string(item[0]));
-            }
-            for position in u8::from(layout.item_named)..layout.item {
-                put_word(bytes, item[usize::from(position)], Some(position) == layout.item_type);
-            }
+        let mut bytes = Bytes { space: &mut self.bytes, len: 0 };
+        let mut least = u64::MAX;
+        let references = &self.reference[..];
+        bytes.put(info.0.to_ne_bytes());
+        info.kind().with_layout(
+            #[inline(always)]
+            |layout| {
+                layout.walk(
+                    &words[..layout.words(info.vlen())],
+                    #[inline(always)]
+                    |field, word| match field {
+                        Field::Value => bytes.put(word.to_ne_bytes()),
+                        Field::String => bytes.put_string(input.string(word)),
+                        Field::Type => {
+                            let reference = references[word as usize];
+                            least = least.min(reference as u64);
+                            bytes.put(reference.to_ne_bytes());
+                        }
+                    },
+                );
+            },
+        );
+        let mut hash = bytes.hash();
+        if !self.variant_tags.is_empty() {
+            hash = self.with_variant_tags(id, hash);
         }
-        for tag in self.variant_tags.get(&id).into_iter().flatten() {
-            bytes.put(tag.to_ne_bytes());
-        }
-        bytes.hash()
+        (hash, Hash::from(least) > CYCLE)
+    }
+
+    fn with_variant_tags(&self, id: TypeId, hash: Hash) -> Hash {
+        let tags = self.variant_tags.get(&id).into_iter().flatten();
+        tags.fold(hash, |hash, &tag| xxh3_128(bytemuck::bytes_of(&[0, hash, tag])))
     }
 }
 
 /// What is hashed. Strings are copied in whole blocks, which beats finding their end first.
-#[derive(Default)]
-struct Bytes {
-    data: Vec<u8>,
+struct Bytes<'a> {
+    space: &'a mut [u8],
+    len: usize,
 }
 
-impl Bytes {
-    /// A longer string is hashed on its own, so that a record's bytes stay in proportion to it.
-    const LONG: usize = 256;
+impl Bytes<'_> {
+    const BLOCK: usize = 32;
 
-    fn clear(&mut self) {
-        self.data.clear();
-    }
+    /// The most that a string takes: one that fills a block is followed by its hash.
+    const STRING: usize = Self::BLOCK + size_of::<Hash>();
 
+    #[inline(always)]
     fn hash(&self) -> Hash {
-        xxh3_128(&self.data)
+        xxh3_128(&self.space[..self.len])
     }
 
-    #[inline]
+    #[inline(always)]
     fn put<const N: usize>(&mut self, bytes: [u8; N]) {
-        self.data.extend_from_slice(&bytes);
+        self.space[self.len..][..N].copy_from_slice(&bytes);
+        self.len += N;
     }
 
-    /// Puts `text` as far as its first NUL or its end, and a NUL.
-    #[inline]
+    /// Puts `text` as far as its first NUL or its end.
+    #[inline(always)]
     fn put_string(&mut self, text: &[u8]) {
-        if let Some(block) = text.first_chunk::<32>()
-            && let Some(len) = first_nul(block)
-        {
-            let end = self.data.len() + len + 1;
-            self.data.extend_from_slice(block);
-            self.data.truncate(end);
-        } else {
-            self.put_any_string(text);
-        }
-    }
-
-    fn put_any_string(&mut self, text: &[u8]) {
-        let text = &text[..memchr::memchr(0, text).unwrap_or(text.len())];
-        self.data.extend_from_slice(&text[..text.len().min(Self::LONG)]);
-        self.data.push(0);
-        if text.len() >= Self::LONG {
-            self.put(xxh3_128(text).to_ne_bytes());
+        let block = text.first_chunk().copied().unwrap_or_else(|| padded(text));
+        self.put(block);
+        match first_nul(&block) {
+            Some(len) => self.len -= Self::BLOCK - len - 1,
+            None => self.put(hash_of_long(text).to_ne_bytes()),
         }
     }
 }
 
-#[inline]
-fn first_nul(block: &[u8; 32]) -> Option<usize> {
+#[inline(never)]
+fn padded(text: &[u8]) -> [u8; Bytes::BLOCK] {
+    let mut block = [0; Bytes::BLOCK];
+    block[..text.len()].copy_from_slice(text);
+    block
+}
+
+#[inline(never)]
+fn hash_of_long(text: &[u8]) -> Hash {
+    xxh3_128(&text[..memchr::memchr(0, text).unwrap_or(text.len())])
+}
+
+#[inline(always)]
+fn first_nul(block: &[u8; Bytes::BLOCK]) -> Option<usize> {
     let nuls = wide::u8x32::from(*block).simd_eq(wide::u8x32::ZERO).to_bitmask();
     (nuls != 0).then(|| nuls.trailing_zeros() as usize)
 }

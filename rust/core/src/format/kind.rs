@@ -29,7 +29,7 @@ pub enum Kind {
 }
 
 /// A record is three words (name, info, size or type), `fixed` more, then `vlen` items.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout {
     pub third_is_type: bool,
     pub fixed: u8,
@@ -41,6 +41,43 @@ pub struct Layout {
     pub item_named: bool,
     /// Which word of an item is an id.
     pub item_type: Option<u8>,
+}
+
+/// What a word of a record holds.
+#[derive(Clone, Copy)]
+pub(crate) enum Field {
+    Value,
+    Type,
+    String,
+}
+
+impl Layout {
+    #[inline(always)]
+    pub fn words(&self, vlen: usize) -> usize {
+        3 + usize::from(self.fixed) + vlen * usize::from(self.item)
+    }
+
+    /// Visits each word of a record, but for the info word.
+    #[inline(always)]
+    pub(crate) fn walk(&self, record: &[u32], mut visit: impl FnMut(Field, u32)) {
+        let id_if = |is_type| if is_type { Field::Type } else { Field::Value };
+        visit(Field::String, record[0]);
+        visit(id_if(self.third_is_type), record[2]);
+        let (fixed, items) = record[3..].split_at(self.fixed.into());
+        for (position, &word) in (0..).zip(fixed) {
+            visit(id_if(position < self.fixed_types), word);
+        }
+        if self.item == 0 {
+            return;
+        }
+        for item in items.chunks_exact(self.item.into()) {
+            let field = |position| id_if(self.item_type == Some(position));
+            visit(if self.item_named { Field::String } else { field(0) }, item[0]);
+            for position in 1..self.item {
+                visit(field(position), item[usize::from(position)]);
+            }
+        }
+    }
 }
 
 const SIZED: Layout = Layout {
@@ -92,6 +129,21 @@ impl Kind {
     #[inline]
     pub fn layout(self) -> &'static Layout {
         &KINDS[self as usize].2
+    }
+
+    /// Calls `work` with the layout, which for the common kinds is a constant: the compiler then
+    /// makes a loop for each. It serves the two walks that see every word of every input.
+    #[inline(always)]
+    pub(crate) fn with_layout<T>(self, work: impl FnOnce(&Layout) -> T) -> T {
+        match self {
+            Self::Ptr | Self::Typedef | Self::Const | Self::Func => work(Self::Ptr.layout()),
+            Self::Struct | Self::Union => work(Self::Struct.layout()),
+            Self::FuncProto => work(Self::FuncProto.layout()),
+            Self::Enum => work(Self::Enum.layout()),
+            Self::Array => work(Self::Array.layout()),
+            Self::Fwd => work(Self::Fwd.layout()),
+            _ => work(self.layout()),
+        }
     }
 
     #[inline]
@@ -150,8 +202,7 @@ impl Info {
 /// The length of a record of a known kind.
 #[inline]
 pub fn record_words(info: Info) -> usize {
-    let layout = info.kind().layout();
-    3 + usize::from(layout.fixed) + info.vlen() * usize::from(layout.item)
+    info.kind().layout().words(info.vlen())
 }
 
 /// The positions in a record that hold type ids.
@@ -183,6 +234,7 @@ mod tests {
     fn the_table_is_indexed_by_kind() {
         for (number, (kind, ..)) in KINDS.iter().enumerate() {
             assert_eq!(*kind as usize, number);
+            assert_eq!(kind.with_layout(|layout| *layout), *kind.layout());
         }
     }
 

@@ -16,6 +16,7 @@ pub use append::{Appender, NewMember};
 pub use buffer::Buffer;
 pub use ext::{CoreRecord, Ext, FuncRecord, LineRecord};
 pub use header::{ByteOrder, Header};
+pub(crate) use kind::Field;
 pub use kind::{Info, Kind, Layout, record_words, string_slots, type_slots};
 pub use size::MAX_CHAIN;
 pub(crate) use strings::StringPool;

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use super::{
-    Appender, Btf, Buffer, ByteOrder, Header, Info, Kind, MAX_INDEX, record_words, string_slots,
-    type_slots,
+    Appender, Btf, Buffer, ByteOrder, Field, Header, Info, Kind, Layout, MAX_INDEX, string_slots,
 };
 use crate::{Error, ErrorKind, Result};
 
 /// The most bases that a table may stand on, one below the other.
 const MAX_BASES: usize = 64;
+
+const LONG_STRING: usize = 1024;
+const MAX_NAME_BYTES: usize = 256 << 20;
 
 impl Btf {
     /// Parses the content of a `.BTF` section. Concatenated blobs become one renumbered table.
@@ -90,6 +92,7 @@ impl Btf {
             first_id: 1,
             first_string: 0,
             unknown: None,
+            has_long_strings: false,
             pointer_size: Default::default(),
             names: Default::default(),
             string_index: Default::default(),
@@ -97,6 +100,8 @@ impl Btf {
         if btf.strings().last().is_some_and(|&byte| byte != 0) {
             return Err(Error::format("the BTF's string section does not end with a NUL byte"));
         }
+        let mut blocks = btf.strings().chunks_exact(LONG_STRING / 2);
+        btf.has_long_strings = blocks.any(|block| memchr::memchr(0, block).is_none());
         let tables = [&btf].into_iter().chain(base.into_iter().flat_map(Btf::chain));
         let layout = tables.map(Btf::layout_section).find(|layout| !layout.is_empty());
         let reach;
@@ -120,6 +125,25 @@ impl Btf {
         Ok(self)
     }
 
+    /// Any number of types can share one huge name, and whatever reads them pays for each.
+    fn check_name_bytes(&self) -> Result<()> {
+        if !self.chain().any(|table| table.has_long_strings) {
+            return Ok(());
+        }
+        let names =
+            self.own_types().flat_map(|ty| string_slots(ty.info()).map(move |slot| ty.words[slot]));
+        let mut room = MAX_NAME_BYTES;
+        for len in names.map(|offset| self.string(offset).len()).filter(|&len| len >= LONG_STRING) {
+            room = room.checked_sub(len).ok_or_else(|| {
+                Error::limit(format!(
+                    "its long names, counted at each use, are past the limit of {} MiB",
+                    MAX_NAME_BYTES >> 20
+                ))
+            })?;
+        }
+        Ok(())
+    }
+
     fn checked(self, reach: Reach, kind: ErrorKind) -> Result<Self> {
         let fits = |first: u32, count: usize| u64::from(first) + count as u64 <= MAX_INDEX.into();
         if !fits(self.first_id, self.starts.len()) || !fits(self.first_string, self.strings().len())
@@ -129,7 +153,7 @@ impl Btf {
             )));
         }
         if reach.id < self.end_id() && reach.string < self.end_string() {
-            return Ok(self);
+            return self.check_name_bytes().map(|()| self);
         }
         let (last, size) = (self.end_id() - 1, self.end_string());
         let fault = self.own_types().find_map(|ty| {
@@ -167,31 +191,39 @@ fn index_records(btf: &Btf, layout: &[u8]) -> Result<(Vec<u32>, Option<u32>, Rea
         };
         let cut = || fault("runs past the end of the type section".into());
         let info = Info(*words.get(at + 1).ok_or_else(cut)?);
-        let len = match info.kind() {
-            Kind::Void | Kind::Unknown => {
-                unknown = unknown.or(Some(starts.len() as u32));
+        let (kind, rest) = (info.kind(), &words[at..]);
+        if matches!(kind, Kind::Void | Kind::Unknown) {
+            unknown = unknown.or(Some(starts.len() as u32));
+            let len = unknown_record_words(info, layout).ok_or_else(|| {
                 let number = info.kind_number();
-                unknown_record_words(info, layout).ok_or_else(|| {
-                    fault(format!(
-                        "is of the unknown kind {number}, which no layout section describes"
-                    ))
-                })?
-            }
-            _ => record_words(info),
-        };
-        let record = words.get(at..at + len).ok_or_else(cut)?;
-        reach.extend(record, info);
-        at += len;
+                fault(format!("is of the unknown kind {number}, which no layout section describes"))
+            })?;
+            reach.string = reach.string.max(rest[0]);
+            at += rest.get(..len).ok_or_else(cut)?.len();
+            continue;
+        }
+        at += kind
+            .with_layout(
+                #[inline(always)]
+                |layout| reach.extend(rest, layout, info.vlen()),
+            )
+            .ok_or_else(cut)?;
     }
     starts.push(at as u32);
     Ok((starts, unknown, reach))
 }
 
 impl Reach {
-    #[inline]
-    fn extend(&mut self, record: &[u32], info: Info) {
-        self.id = type_slots(info).fold(self.id, |most, slot| most.max(record[slot]));
-        self.string = string_slots(info).fold(self.string, |most, slot| most.max(record[slot]));
+    /// Takes in the record at the start of `words`, and gives its length if it is all there.
+    #[inline(always)]
+    fn extend(&mut self, words: &[u32], layout: &Layout, vlen: usize) -> Option<usize> {
+        let record = words.get(..layout.words(vlen))?;
+        layout.walk(record, |field, word| match field {
+            Field::Type => self.id = self.id.max(word),
+            Field::String => self.string = self.string.max(word),
+            Field::Value => {}
+        });
+        Some(record.len())
     }
 }
 

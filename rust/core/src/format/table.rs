@@ -20,6 +20,7 @@ pub struct Btf {
     pub(super) first_string: StrOffset,
     /// The first record whose kind is known only from the layout section.
     pub(super) unknown: Option<TypeId>,
+    pub(super) has_long_strings: bool,
     pub(super) pointer_size: OnceLock<u32>,
     pub(super) names: Names,
     pub(super) string_index: OnceLock<StringIndex>,

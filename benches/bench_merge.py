@@ -1,0 +1,91 @@
+"""Merging a distribution kernel's modules, beside libbpf, and how the cost grows with the input."""
+
+import btfkit
+from btfkit._records import Kind, Record, build_btf
+from harness import Result, measure, race
+from support import BTFKIT, ROOT, kernels, libbpf_program
+from support import run as run_peer
+
+
+def merge(folder, name, inputs):
+    listing = folder / f"{name}.list"
+    listing.write_text("".join(f"{path}\n" for path in inputs))
+    return [*BTFKIT, "merge", f"@{listing}", "-o", folder / f"{name}.btf"]
+
+
+def types_read_by_bpftool(path):
+    return run_peer("bpftool", "btf", "dump", "file", path).stdout.count("\n[") + 1
+
+
+def against_libbpf(folder, modules):
+    ours, theirs, counts = folder / "ours.btf", folder / "theirs.btf", {}
+
+    def agree(*_):
+        counts.update(btfkit=types_read_by_bpftool(ours), libbpf=types_read_by_bpftool(theirs))
+        names = [
+            {(ty.kind, ty.name) for ty in btfkit.load(path) if ty.kind != Kind.FWD}
+            for path in (ours, theirs)
+        ]
+        return counts["btfkit"] <= counts["libbpf"] and names[0] == names[1]
+
+    result = race(
+        f"merge {len(modules):,} modules",
+        ours=[*BTFKIT, "merge", *modules, "-o", ours],
+        theirs=[libbpf_program(ROOT / "tests/merge/libbpf_merge.c"), theirs, *modules],
+        rival="libbpf",
+        agree=agree,
+        target=10,
+    )
+    result.notes["types"] = counts
+    return result
+
+
+def growth(title, small, large):
+    """The cost of `large`, which has ten times the input of `small`."""
+    before, after = measure(small, runs=3), measure(large, runs=3)
+    time, memory = after.seconds / before.seconds, after.peak_mib / before.peak_mib
+    notes = {"a tenth of it": str(before), "growth": f"{time:.1f} in time, {memory:.1f} in memory"}
+    return Result(title, after, notes=notes)
+
+
+def renamed_copies(folder, modules):
+    """Ten workloads that share no named type, so that the output grows with the input."""
+    for copy in range(10):
+        # Each copy shifts the letters of every name by another amount.
+        letters = b"abcdefghijklmnopqrstuvwxyz"
+        cipher = bytes.maketrans(letters, letters[copy:] + letters[:copy])
+        for path in modules:
+            data = path.read_bytes()
+            strings = len(data) - int.from_bytes(data[20:24], "little")
+            renamed = folder / f"{copy}-{path.name}"
+            renamed.write_bytes(data[:strings] + data[strings:].translate(cipher))
+            yield renamed
+
+
+def chains(folder, depth):
+    """Two chains of structs and pointers that differ only at the far end: dedup's worst case."""
+    for size in (4, 8):
+        records = [Record(Kind.STRUCT, "end", size)]
+        for id in range(1, depth, 2):
+            records += [
+                Record(Kind.PTR, "", id),
+                Record(Kind.STRUCT, f"s{id}", 8, (("next", id + 1, 0),)),
+            ]
+        path = folder / f"chain-{depth}-{size}.btf"
+        build_btf(records).write(path)
+        yield path
+
+
+def run(folder):
+    modules = kernels.merge_workload()
+    yield against_libbpf(folder, modules)
+    yield growth(
+        "merge ten renamed copies of the modules",
+        merge(folder, "once", modules),
+        merge(folder, "tenfold", renamed_copies(folder, modules)),
+    )
+    yield growth(
+        "merge two chains a million types deep",
+        merge(folder, "short", chains(folder, 100_000)),
+        merge(folder, "long", chains(folder, 1_000_000)),
+    )
