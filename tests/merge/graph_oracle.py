@@ -31,7 +31,7 @@ def is_declaration(record):
 
 
 def classes(*tables, places_differ=False):
-    """For each table, a number per id; two types get one number only if no walk tells them apart."""
+    """For each table, a number per id. Types share a number if no walk tells them apart."""
     nodes = {(n, id): r for n, btf in enumerate(tables) for id, r in all_records(btf).items()}
     colour = {
         node: node if places_differ and record.kind in PLACES else label(record)

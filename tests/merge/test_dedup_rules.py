@@ -29,7 +29,7 @@ def pointee(btf, variable, member=None):
     return (ty.member(member).type if member else ty).target
 
 
-@pytest.mark.parametrize("order", itertools.permutations(range(3)), ids=str)
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))), ids=str)
 def test_a_declaration_binds_only_when_its_definition_is_certain(order):
     inputs = objects("dedup-forward-decl")
     merged = btfkit.merge([inputs[n] for n in order])
