@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use btfkit_core::format::{Btf, CoreRecord, Kind, TypeId};
-use btfkit_core::relocate::{self, Access, Answer, Outcome, Resolution, Symbol};
+use btfkit_core::relocate::{self, Answer, Outcome, Resolution, Symbol};
 use pyo3::prelude::*;
 
 use crate::convert::Text;
@@ -110,8 +110,7 @@ impl Target {
 
 #[pyfunction]
 fn local_value(table: &Table, type_id: TypeId, access: Text, kind: u32) -> PyResult<u64> {
-    let access = Access::parse(&table.btf, &record(type_id, &access.0, kind)).or_raise()?;
-    Ok(relocate::local_answer(&access).or_raise()?.value)
+    relocate::local_value(&table.btf, &record(type_id, &access.0, kind)).or_raise()
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

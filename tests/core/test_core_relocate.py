@@ -77,10 +77,9 @@ MISSING = """\
 struct s { int here; int gone; } relocatable;
 enum e { GONE = 5 };
 SEC("socket") long reads(struct s *s) {
-    if (*(volatile int *)&s->here)
-        return *(volatile int *)&s->gone;
-    return bpf_core_enum_value(enum e, GONE);
-}
+    return *(volatile int *)&s->here
+        + *(volatile int *)&s->gone; }
+long constant(void) { return bpf_core_enum_value(enum e, GONE); }
 """
 WITHOUT = "struct s { long pad; int here; int gone_away; } s; enum e { STAYS } e;"
 
@@ -90,12 +89,13 @@ def test_a_miss_is_poisoned_and_listed_and_the_output_is_written(tmp_path):
     done = cli("relocate", program(MISSING), "--target", compile_c(WITHOUT), "-o", out, status=1)
     assert done.stdout.splitlines() == [
         "in.c:10  <byte_off> s.gone: no such field (near: gone_away)",
-        "    return *(volatile int *)&s->gone;",
+        "    + *(volatile int *)&s->gone; }",
         "in.c:11  <enumval_value> e.GONE: no such enumerator",
-        "    return bpf_core_enum_value(enum e, GONE);",
+        "    long constant(void) { return bpf_core_enum_value(enum e, GONE); }",
     ]
     assert done.stderr == "1 CO-RE record applied, 2 poisoned\n"
-    code = instructions(btfkit.load_object(out), "reads")
+    result = btfkit.load_object(out)
+    code = instructions(result, "reads") + instructions(result, "constant")
     assert code[0].off == 8
     # A wide load is poisoned in both its slots.
     assert [each[1:] for each in code if each.opcode == bpf.CALL] == [

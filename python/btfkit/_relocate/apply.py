@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import  dataclass
 from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeVar, overload
 
 from .._btf import Btf
@@ -75,7 +75,7 @@ class RelocationReport(Generic[Result]):
 
     def to_dict(self) -> dict[str, Any]:
         records = [
-            asdict(record) | {"kind": record.kind.name.lower(), "poisoned": record.poisoned}
+            vars(record) | {"kind": record.kind.name.lower(), "poisoned": record.poisoned}
             for record in self.records
         ]
         return {"ok": self.ok, "records": records}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import  dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from .._object import load_object
@@ -40,7 +40,7 @@ class KernelReport:
         return self.status != "fail"
 
     def to_dict(self) -> dict[str, Any]:
-        findings = [asdict(finding) for finding in self.findings]
+        findings = [dict(vars(finding)) for finding in self.findings]
         head = {"kernel": self.kernel, "ok": self.ok, "status": self.status}
         return head | {"findings": findings, "unchecked": list(self.unchecked)}
 

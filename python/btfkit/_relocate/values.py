@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from .._btf import Btf
-from .._errors import naming
+from .._errors import LimitError, naming
 from .._ext import CoreRecord
 from .._load import load, load_all
 from .._native import relocate as native
@@ -15,6 +15,10 @@ from .._native import relocate as native
 if TYPE_CHECKING:
     from .._native.relocate import _Resolution
     from .._sources import Source
+
+
+MAX_RECORDS = 200_000
+"""The most CO-RE records in one object."""
 
 
 class Answer(NamedTuple):
@@ -52,7 +56,9 @@ def local_value(btf: Btf, type_id: int, access: str, kind: int) -> int:
     return native.local_value(btf._table, type_id, access, kind)
 
 
-def native_records(btf: Btf, records: Iterable[CoreRecord]) -> native.Records:
+def native_records(btf: Btf, records: Sequence[CoreRecord]) -> native.Records:
+    if len(records) > MAX_RECORDS:
+        raise LimitError(f"{btf._name}: {len(records)} CO-RE records; the limit is {MAX_RECORDS}")
     return native.Records(btf._table, [(r.type_id, r.access, r.kind) for r in records])
 
 
@@ -77,6 +83,6 @@ class Target:
         with naming(self.kernel._name):
             self.native = native.Target(self.kernel._table, tables)
 
-    def resolve(self, btf: Btf, records: Iterable[CoreRecord]) -> list[Resolution]:
+    def resolve(self, btf: Btf, records: Sequence[CoreRecord]) -> list[Resolution]:
         """Answer all the records of an object. Their order matters: keep that of `.BTF.ext`."""
         return [Resolution.of(raw) for raw in self.native.resolve(native_records(btf, records))]

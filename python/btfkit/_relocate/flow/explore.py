@@ -15,8 +15,9 @@ from .listing import Listing
 from .machine import RUNTIME, UNKNOWN, Address, Region, Stack, Value
 from .verdict import Node, unavoidable
 
-MAX_STEPS = 1_500_000
+MAX_STEPS = 2_000_000
 """How much work one object may take on one kernel. What lies beyond it is unknown."""
+_MAX_MARKS = 4096
 _MAX_CALL_DEPTH = 16
 # States kept apart where paths meet, and steps allowed, for each program. The first attempt
 # settles nearly all; the second runs counted loops to their end.
@@ -101,7 +102,7 @@ class _Exploration:
         self.complete &= not self._pending
 
     def _node_for(self, state: _State) -> int:
-        self.steps_left -= 4 + len(state.stack) // 4
+        self.steps_left -= 8 + len(state.stack) // 4
         live = self.listing.live_registers[state.at]
         registers = [v if live >> n & 1 else RUNTIME for n, v in enumerate(state.registers)]
         state = _State(state.at, state.returns, registers, state.stack)
@@ -270,9 +271,12 @@ def _apply_writes(helper: str, registers: list[Value], stack: Stack) -> None:
 
 def reach(listing: Listing, facts: Facts) -> dict[int, Reach]:
     """For each marked instruction, whether verifying the listing's programs comes to it."""
+    # Finding the edges and the live registers costs about three steps an instruction.
+    steps_left = MAX_STEPS - 3 * len(listing.instructions)
+    if steps_left <= 0:
+        return dict.fromkeys(facts.marked, Reach.UNKNOWN)
     found = dict.fromkeys(facts.marked, Reach.NEVER)
     relevant = listing.leading_to(facts.marked)
-    steps_left = MAX_STEPS
     for entry, optional in listing.entries.items():
         if entry not in relevant:
             continue
@@ -280,9 +284,10 @@ def reach(listing: Listing, facts: Facts) -> dict[int, Reach]:
             return {at: max(verdict, Reach.UNKNOWN) for at, verdict in found.items()}
         code = listing.reached_from(entry)
         steps_left -= len(code)
-        bits = {at: 1 << number for number, at in enumerate(facts.marked & code)}
+        marked = sorted(facts.marked & code)
+        bits = {at: 1 << number for number, at in enumerate(marked[:_MAX_MARKS])}
         unused = listing.global_functions & code if facts.verifies_unused_functions else set()
-        verdicts = dict.fromkeys(bits, Reach.UNKNOWN)
+        verdicts = dict.fromkeys(marked, Reach.UNKNOWN)
         for width, steps in _ATTEMPTS:
             steps = min(steps, steps_left)
             exploration = _Exploration(listing, facts, bits, width, steps)

@@ -13,6 +13,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 
+_VISITS_PER_NODE = 12
+"""A bound on the work. Stopping early only leaves marks in doubt."""
+
+
 @dataclass(slots=True)
 class Node:
     """A straight run of code in one state. Without successors, it ends the program."""
@@ -30,13 +34,18 @@ def unavoidable(nodes: list[Node]) -> int:
         for successor in node.successors:
             predecessors[successor].append(number)
 
-    def settle(values: list[int], rule: Callable[[int], int]) -> None:
+    visits = iter(range(_VISITS_PER_NODE * len(nodes) + 1000))
+
+    def settle(values: list[int], rule: Callable[[int], int]) -> bool:
         pending = dict.fromkeys(range(len(nodes)))
         while pending:
+            if next(visits, None) is None:
+                return False
             number, _ = pending.popitem()
             if gained := rule(number) & ~values[number]:
                 values[number] |= gained
                 pending.update(dict.fromkeys(predecessors[number]))
+        return True
 
     def forced_by_successors(number: int) -> int:
         combine = operator.and_ if nodes[number].loader_chooses else operator.or_
@@ -47,12 +56,13 @@ def unavoidable(nodes: list[Node]) -> int:
         return functools.reduce(operator.or_, onward) & ~forced[number]
 
     forced = [node.marks for node in nodes]
-    while True:
-        settle(forced, forced_by_successors)
+    while settle(forced, forced_by_successors):
         # Staying in a loop for ever is no way to avoid what follows it.
         escapes = [0] * len(nodes)
-        settle(escapes, ends_without)
+        if not settle(escapes, ends_without):
+            break
         trapped = [every_mark & ~marks for marks in escapes]
         if trapped == forced:
-            return forced[0]
+            break
         forced[:] = trapped
+    return forced[0]

@@ -1,5 +1,6 @@
 //! What a record asks about, read from the object's own types.
 
+use super::Budget;
 use super::field::{Field, Step};
 use super::names::{describe, name_at, name_of, shown};
 use crate::format::{Btf, CoreRecord, Type};
@@ -10,7 +11,7 @@ pub(super) const MAX_STEPS: usize = 64;
 
 /// The kinds of record, in the order of their numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Question {
+pub(super) enum Question {
     ByteOffset,
     ByteSize,
     FieldExists,
@@ -62,14 +63,14 @@ pub(super) enum Subject<'a> {
     Field(Field<'a>),
 }
 
-pub struct Access<'a> {
+pub(super) struct Access<'a> {
     pub question: Question,
-    pub(super) root: Type<'a>,
-    pub(super) subject: Subject<'a>,
+    pub root: Type<'a>,
+    pub subject: Subject<'a>,
 }
 
 impl<'a> Access<'a> {
-    pub fn parse(btf: &'a Btf, record: &CoreRecord<'_>) -> Result<Self> {
+    pub fn parse(btf: &'a Btf, record: &CoreRecord<'_>, budget: &Budget) -> Result<Self> {
         use Question::*;
         let question = Question::from_number(record.kind)?;
         let root = btf.try_get(record.type_id)?;
@@ -85,13 +86,14 @@ impl<'a> Access<'a> {
                 _ => return Err(unfit("for a type it must be \"0\"")),
             },
             EnumeratorExists | EnumeratorValue => {
-                let (ty, index) = (btf.resolve(root.id)?, indices[0] as usize);
+                let (ty, index) = (budget.resolve(root, root.id)?, indices[0] as usize);
                 if indices.len() > 1 || index >= ty.enumerators().len() {
                     return Err(unfit("it must be the index of an enumerator"));
                 }
+                budget.spend(index)?;
                 Subject::Enumerator(ty, index)
             }
-            _ => Subject::Field(follow_indices(root, &indices, unfit)?),
+            _ => Subject::Field(follow_indices(root, &indices, budget, unfit)?),
         };
         Ok(Self { question, root, subject })
     }
@@ -132,12 +134,13 @@ fn parse_indices(access: &[u8]) -> Option<Vec<u32>> {
 fn follow_indices<'a>(
     root: Type<'a>,
     indices: &[u32],
+    budget: &Budget,
     unfit: impl Fn(&str) -> Error,
 ) -> Result<Field<'a>> {
-    let mut field = Field::at_root(root, indices[0])?;
+    let mut field = Field::at_root(root, indices[0], budget)?;
     for &index in &indices[1..] {
         let within = field.ty;
-        if !(field.enter_member(index as usize)? || field.enter_element(index)?) {
+        if !(field.enter_member(index as usize, budget)? || field.enter_element(index, budget)?) {
             return Err(unfit(&format!("{} has no part {index}", describe(within))));
         }
     }

@@ -41,21 +41,17 @@ pub(super) struct Window {
     pub byte_size: u64,
 }
 
-pub(super) fn size_of(ty: Type<'_>) -> Result<u64> {
-    ty.btf.size_of(ty.id)?.ok_or_else(|| Error::format(format!("{ty} has no size")))
-}
-
 impl<'a> Field<'a> {
-    pub fn at_root(root: Type<'a>, index: u32) -> Result<Self> {
-        let ty = root.btf.resolve(root.id)?;
+    pub fn at_root(root: Type<'a>, index: u32, budget: &Budget) -> Result<Self> {
+        let ty = budget.resolve(root, root.id)?;
         let mut field = Self { steps: Vec::new(), ty, bit_offset: 0, bitfield_size: None };
-        field.skip_elements(index)?;
+        field.skip_elements(index, budget)?;
         Ok(field)
     }
 
-    fn skip_elements(&mut self, count: u32) -> Result<()> {
+    fn skip_elements(&mut self, count: u32, budget: &Budget) -> Result<()> {
         self.steps.push(Step::Element(count));
-        let size = if count == 0 { 0 } else { size_of(self.ty)? };
+        let size = if count == 0 { 0 } else { budget.size_of(self.ty)? };
         self.advance(u128::from(size) * 8 * u128::from(count))
     }
 
@@ -71,12 +67,12 @@ impl<'a> Field<'a> {
     }
 
     /// False if there is no such member.
-    pub fn enter_member(&mut self, index: usize) -> Result<bool> {
+    pub fn enter_member(&mut self, index: usize, budget: &Budget) -> Result<bool> {
         let (parent, btf) = (self.ty, self.ty.btf);
         let Some(member) = parent.member(index) else { return Ok(false) };
         let (bit_offset, bitfield_size) = btf.member_bits(parent, member)?;
         self.advance(bit_offset.into())?;
-        (self.ty, self.bitfield_size) = (btf.resolve(member.type_id)?, bitfield_size);
+        (self.ty, self.bitfield_size) = (budget.resolve(parent, member.type_id)?, bitfield_size);
         self.steps.push(Step::Member {
             parent,
             index,
@@ -87,15 +83,15 @@ impl<'a> Field<'a> {
     }
 
     /// False if there is no such element. An empty array that ends its struct has them all.
-    pub fn enter_element(&mut self, index: u32) -> Result<bool> {
+    pub fn enter_element(&mut self, index: u32, budget: &Budget) -> Result<bool> {
         let Some(array) = self.ty.array() else { return Ok(false) };
         let is_last = matches!(self.steps.last(),
             Some(Step::Member { parent, index, .. }) if index + 1 == parent.vlen());
         if index >= array.count && !(array.count == 0 && is_last) {
             return Ok(false);
         }
-        self.ty = self.ty.btf.resolve(array.element)?;
-        self.skip_elements(index).map(|()| true)
+        self.ty = budget.resolve(self.ty, array.element)?;
+        self.skip_elements(index, budget).map(|()| true)
     }
 
     /// The same named members and elements, from another root.
@@ -105,7 +101,7 @@ impl<'a> Field<'a> {
         budget: &Budget,
     ) -> Result<std::result::Result<Self, Gap<'a>>> {
         let first = if let Some(&Step::Element(index)) = self.steps.first() { index } else { 0 };
-        let mut found = Self::at_root(root, first)?;
+        let mut found = Self::at_root(root, first, budget)?;
         for step in &self.steps[1..] {
             let within = found.ty;
             match *step {
@@ -117,14 +113,14 @@ impl<'a> Field<'a> {
                         return Ok(Err(Gap::NoMember { within, name }));
                     }
                     for index in path {
-                        found.enter_member(index)?;
+                        found.enter_member(index, budget)?;
                     }
                     if !fields_are_compatible(wanted, found.ty, budget)? {
                         return Ok(Err(Gap::OtherType { name, found: found.ty, wanted }));
                     }
                 }
                 Step::Element(index) => {
-                    if !found.enter_element(index)? {
+                    if !found.enter_element(index, budget)? {
                         return Ok(Err(Gap::NoElement { within, index }));
                     }
                 }
@@ -134,8 +130,8 @@ impl<'a> Field<'a> {
     }
 
     /// For a bitfield, the smallest aligned load that holds it and is no smaller than its type.
-    pub fn window(&self) -> Result<Option<Window>> {
-        let mut byte_size = size_of(self.ty)?;
+    pub fn window(&self, budget: &Budget) -> Result<Option<Window>> {
+        let mut byte_size = budget.size_of(self.ty)?;
         let Some(width) = self.bitfield_size else {
             return Ok(Some(Window { byte_offset: self.bit_offset / 8, byte_size }));
         };

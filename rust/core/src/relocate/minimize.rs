@@ -10,9 +10,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::access::{Access, Question, Subject};
+use super::candidate::{Match, find};
 use super::field::Step;
 use super::names::{name_at, without_flavour};
-use super::resolve::{Match, Resolver, find, is_negative_in_disguise};
+use super::resolve::{Resolver, is_negative_in_disguise};
 use super::{Budget, Outcome, Resolution, Target, resolve};
 use crate::format::{Appender, Btf, CoreRecord, Int, Kind, Type, TypeId};
 use crate::{Control, Error, Result};
@@ -109,7 +110,7 @@ impl<'a> Selection<'a> {
             if !matches!(resolution.outcome, Outcome::Found(_) | Outcome::Refused(_)) {
                 continue;
             }
-            let access = Access::parse(local, record)?;
+            let access = Access::parse(local, record, &resolver.budget)?;
             if access.question != Question::LocalTypeId
                 && let Some(survivor) = resolver.survivor(access.root)
                 && let Ok(found) = find(&access, survivor, &resolver.budget)?

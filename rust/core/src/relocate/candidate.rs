@@ -1,0 +1,97 @@
+//! A record's subject in one candidate, or why it is not there.
+
+use super::access::{Access, Question, Subject, enumerator_name};
+use super::field::{Gap, search_members};
+use super::names::{describe, name_at, nearest, shown, without_flavour};
+use super::{Budget, relation};
+use crate::Result;
+use crate::format::{Kind, Type};
+
+/// A miss in a struct or enum with more names than this gets no suggestion.
+const MAX_NEAR_NAMES: usize = 2000;
+
+pub(super) struct Match<'a> {
+    pub root: Type<'a>,
+    pub subject: Subject<'a>,
+}
+
+pub(super) enum Miss<'a> {
+    Field(Gap<'a>),
+    Enumerator { within: Type<'a>, name: &'a [u8] },
+    Type,
+}
+
+pub(super) fn find<'a>(
+    access: &Access<'a>,
+    root: Type<'a>,
+    budget: &Budget,
+) -> Result<std::result::Result<Match<'a>, Miss<'a>>> {
+    budget.spend(4)?;
+    let subject = match &access.subject {
+        Subject::Type => {
+            let strict = access.question == Question::TypeMatches;
+            let test = if strict { relation::matches } else { relation::are_compatible };
+            test(access.root, root, budget)?.then_some(Subject::Type).ok_or(Miss::Type)
+        }
+        Subject::Enumerator(local, index) => {
+            let name = without_flavour(enumerator_name(*local, *index));
+            let within = budget.resolve(root, root.id)?;
+            budget.spend(within.enumerators().len() * (1 + name.len() / 8))?;
+            let is_wanted =
+                |found: &[u8]| found.starts_with(name) && without_flavour(found) == name;
+            let index =
+                within.enumerators().position(|item| is_wanted(name_at(root.btf, item.name)));
+            index
+                .map(|index| Subject::Enumerator(within, index))
+                .ok_or(Miss::Enumerator { within, name })
+        }
+        Subject::Field(field) => {
+            field.find_in(root, budget)?.map(Subject::Field).map_err(Miss::Field)
+        }
+    };
+    Ok(subject.map(|subject| Match { root, subject }))
+}
+
+impl Miss<'_> {
+    pub fn explain(self, budget: &Budget) -> Result<String> {
+        let with_hint = |text: &str, wanted: &[u8], names: &[&[u8]]| {
+            let work = names.len() * (8 + wanted.len().min(64));
+            let affordable = names.len() <= MAX_NEAR_NAMES && budget.can_spare(work);
+            Ok(match affordable.then(|| nearest(wanted, names)).flatten() {
+                Some(near) => format!("{text} (near: {})", shown(near)),
+                None => text.to_owned(),
+            })
+        };
+        match self {
+            Self::Type => Ok("the kernel's type of this name is different".into()),
+            Self::Enumerator { within, name } => {
+                let names: Vec<_> = within
+                    .enumerators()
+                    .take(MAX_NEAR_NAMES + 1)
+                    .map(|item| name_at(within.btf, item.name))
+                    .collect();
+                with_hint("no such enumerator", name, &names)
+            }
+            Self::Field(Gap::NoMember { within, name }) => {
+                let mut names = Vec::new();
+                let collect = &mut |name| {
+                    names.push(name);
+                    names.len() > MAX_NEAR_NAMES
+                };
+                search_members(within, collect, &mut Vec::new(), budget)?;
+                with_hint("no such field", name, &names)
+            }
+            Self::Field(Gap::OtherType { name, found, wanted }) => {
+                let (mut found_text, mut wanted_text) = (describe(found), describe(wanted));
+                if found.kind() == Kind::Array && wanted.kind() == Kind::Array {
+                    (found_text, wanted_text) = ("an array of another type".into(), "this".into());
+                }
+                Ok(format!("{} is {found_text} in this kernel, not {wanted_text}", shown(name)))
+            }
+            Self::Field(Gap::NoElement { within, index }) => Ok(match within.array() {
+                Some(array) => format!("no element {index}: the array has {}", array.count),
+                None => format!("no element {index}: it is {}", describe(within)),
+            }),
+        }
+    }
+}
