@@ -4,9 +4,8 @@ import os
 import shutil
 import warnings
 
-from harness import race
-
 import btfkit
+from harness import race
 from support import BTFKIT, kernels, libbpf_tools, peer, shipped_objects
 
 OBJECTS, KERNELS = 50, 20

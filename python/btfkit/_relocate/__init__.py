@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .minimal import minimize_all as minimize_all
     from .needs import Finding as Finding
 else:
-    # The builder and the disassembler import `values`, and need none of these.
+    # A command imports only its own module, and the disassembler only `values`.
     _HOMES = {
         **dict.fromkeys(("relocate", "RelocationReport", "RelocatedRecord"), ".apply"),
         **dict.fromkeys(("compat", "CompatReport", "KernelReport", "Finding"), ".compatibility"),

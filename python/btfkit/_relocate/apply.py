@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import  dataclass
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeVar, overload
 
 from .._btf import Btf
@@ -125,7 +125,8 @@ def relocate(
     poisons its instruction, and makes `ok` false.
 
     With no ELF file, pass what `Builder.build` gave, and its instructions as `code`: bytes, or
-    bytes by section name. `result` then has the form of `code`.
+    bytes by section name. Each relocated instruction holds its local value, or 0. `result` then
+    has the form of `code`.
     """
     built: Any = obj
     if hasattr(obj, "ext") != (code is not None):
@@ -159,7 +160,7 @@ def _relocate_code(
     btf: Btf, ext: Ext, buffers: Mapping[str, Buffer], target: Target
 ) -> RelocationReport[dict[str, bytes]]:
     code = {name: bytes(buffer) for name, buffer in buffers.items()}
-    patches = plan_patches(btf, ext.core, code, btf.byteorder, target)
+    patches = plan_patches(btf, ext.core, code, btf.byteorder, target, placeholders=True)
     lines = sorted(ext.lines)
 
     def line_at(section: str, byte_offset: int) -> LineRecord | None:

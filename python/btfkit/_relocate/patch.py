@@ -55,8 +55,13 @@ def plan_patches(
     code: Mapping[str, bytes],
     byteorder: Literal["little", "big"],
     target: Target,
+    *,
+    placeholders: bool = False,
 ) -> list[Patch]:
-    """A patch for each record. `code` holds the instructions of each section."""
+    """A patch for each record. `code` holds the instructions of each section.
+
+    With `placeholders`, an instruction may hold 0 in place of the local value.
+    """
     patches = []
     for record, resolution in zip(records, target.resolve(btf, records), strict=True):
         section, offset = record.section, record.byte_offset
@@ -66,18 +71,20 @@ def plan_patches(
             old = None if offset % bpf.SLOT else bpf.decode_at(code[section], offset, byteorder)
             if old is None:
                 raise FormatError(f"no instruction starts there, in {len(code[section])} bytes")
-            patches.append(_plan(record, resolution, old))
+            patches.append(_plan(record, resolution, old, placeholders))
         except FormatError as error:
             place = f"the CO-RE record at byte {offset} of {section!r}, for {resolution.subject}"
             raise FormatError(f"{place}: {error}") from None
     return patches
 
 
-def _plan(record: CoreRecord, resolution: Resolution, old: Instruction) -> Patch:
+def _plan(
+    record: CoreRecord, resolution: Resolution, old: Instruction, placeholders: bool
+) -> Patch:
     subject, local, status, answer, reason = resolution
     if status == "invalid":
         raise FormatError(reason)
-    _check_unpatched(old, local)
+    _check_unpatched(old, local, placeholders)
     if answer is None:
         return Patch(record, subject, old, None, None, reason, status == "refused")
     value = answer.value
@@ -108,7 +115,7 @@ def _plan(record: CoreRecord, resolution: Resolution, old: Instruction) -> Patch
     return Patch(record, subject, old, new, value, reason)
 
 
-def _check_unpatched(old: Instruction, local: Answer | None) -> None:
+def _check_unpatched(old: Instruction, local: Answer | None, placeholders: bool) -> None:
     """The instruction must take a constant, and hold the one that the object's own types give."""
     group = old.opcode & 7
     is_arithmetic = group in (bpf.ALU, bpf.ALU64) and not old.opcode & bpf.SOURCE_REGISTER
@@ -116,7 +123,9 @@ def _check_unpatched(old: Instruction, local: Answer | None) -> None:
     if not (is_arithmetic or is_constant or group in _MEMORY):
         raise FormatError(f"its instruction, of opcode {old.opcode:#04x}, takes no constant")
     held = old.off if group in _MEMORY else old.imm
-    if local and (held ^ local.value) & local.certain_bits & ((1 << 4 * old.size) - 1):
+    if local is None or (placeholders and not held):
+        return
+    if (held ^ local.value) & local.certain_bits & ((1 << 4 * old.size) - 1):
         raise FormatError(
             f"its instruction holds {held}, but the object's own types give {local.value}"
         )

@@ -51,11 +51,6 @@ class Resolution(NamedTuple):
         return cls(subject, local and Answer(*local), status, answer and Answer(*answer), reason)
 
 
-def local_value(btf: Btf, type_id: int, access: str, kind: int) -> int:
-    """The value that a compiler leaves in a record's instruction, as 64 unsigned bits."""
-    return native.local_value(btf._table, type_id, access, kind)
-
-
 def native_records(btf: Btf, records: Sequence[CoreRecord]) -> native.Records:
     if len(records) > MAX_RECORDS:
         raise LimitError(f"{btf._name}: {len(records)} CO-RE records; the limit is {MAX_RECORDS}")

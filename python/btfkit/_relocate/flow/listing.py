@@ -35,7 +35,9 @@ class Listing:
         self._section_ends: set[int] = set()
         code = [section for section in image.sections if section.is_code]
         if (count := sum(section.size for section in code) // bpf.SLOT) > MAX_INSTRUCTIONS:
-            raise LimitError(f"{image.label}: {count} instructions; the limit is {MAX_INSTRUCTIONS}")
+            raise LimitError(
+                f"{image.label}: {count} instructions; the limit is {MAX_INSTRUCTIONS}"
+            )
         spans = [self._append(section, image.byteorder) for section in code]
         for section, span in zip(code, spans, strict=True):
             symbols = {each.offset: each.symbol for each in image.relocations(section)}

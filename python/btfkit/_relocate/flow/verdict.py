@@ -12,7 +12,6 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-
 _VISITS_PER_NODE = 12
 """A bound on the work. Stopping early only leaves marks in doubt."""
 
