@@ -1,7 +1,28 @@
-//! `btfkit._native.elf`.
+//! The steps of linking that touch every type.
 
+use btfkit_core::elf;
+use btfkit_core::format::TypeId;
 use pyo3::prelude::*;
 
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+use crate::errors::OrRaise;
+use crate::format::Table;
+
+#[pyfunction]
+fn splice(
+    py: Python<'_>,
+    patch: &Table,
+    replaced: Vec<TypeId>,
+    dropped: Vec<TypeId>,
+) -> PyResult<Table> {
+    py.detach(|| elf::splice(&patch.btf, &replaced, &dropped)).map(Table::from).or_raise()
+}
+
+#[pyfunction]
+fn use_counts(table: &Table) -> Vec<u32> {
+    elf::use_counts(&table.btf)
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(splice, module)?)?;
+    module.add_function(wrap_pyfunction!(use_counts, module)?)
 }

@@ -11,7 +11,7 @@ import btfkit
 from btfkit._elf.edit import replace_sections
 from btfkit._elf.embed import embed_btf
 from btfkit._ext import Ext
-from support import Guest, cli, compile_c, kernels, run
+from support import Guest, cli, compile_c, kernels, peer, run
 
 PROGRAM = """
 #include <linux/bpf.h>
@@ -130,7 +130,7 @@ def test_empty_records_remove_the_section():
 
 def test_a_distilled_base_stays_only_under_btf_that_is_split_on_it():
     base = btfkit.load(compile_c(TYPES))
-    split = btfkit.merge(compile_c(TYPES + "long more;"), base=base)
+    split = btfkit.merge(compile_c(TYPES + "long more(void) { return 0; }"), base=base)
     data = embed_btf(compile_c("", compiler="gcc").read_bytes(), split, "x.o", store_base=True)
     assert section(data, ".BTF.base") == base.to_bytes()
     assert section(btfkit.embed(data).to_bytes(), ".BTF.base") == base.to_bytes()
@@ -156,6 +156,16 @@ def test_loaded_btf_fills_its_place_exactly_and_cannot_outgrow_it(tmp_path):
     assert "struct extra" in btfkit.load(seen) and program.stat().st_size == size
     with pytest.raises(btfkit.UsageError, match="must keep its 400 bytes"):
         btfkit.embed(program, compile_c(PROGRAM))
+
+
+def test_an_empty_loaded_section_gives_way_to_one_that_is_not(tmp_path):
+    program = tmp_path / "program"
+    (tmp_path / "ld.lld").symlink_to(peer("ld.lld-22"))
+    code = compile_c(BOUNDED.replace(".zero 400;", ""), compiler="gcc")
+    run("gcc", "-fuse-ld=lld", f"-B{tmp_path}", code, "-o", program)
+    with pytest.warns(btfkit.BtfWarning, match="no room was kept"):
+        btfkit.embed(program, compile_c(TYPES)).write(program)
+    assert "struct extra" in btfkit.load(program) and run(program).stdout == ""
 
 
 def test_a_kernel_takes_the_results(tmp_path):

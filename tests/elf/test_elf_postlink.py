@@ -1,13 +1,16 @@
 """`btfkit merge PROG --embed PROG`, after GNU ld and lld."""
 
+import io
 import json
+import random
 import struct
+import warnings
 
 import pytest
 from elftools.elf.elffile import ELFFile
 
 import btfkit
-from support import cli, peer, run
+from support import cli, compile_c, peer, run
 
 LINKERS = ["bfd", "lld"]
 pytestmark = pytest.mark.filterwarnings("error::btfkit.BtfWarning")
@@ -177,9 +180,10 @@ def test_statics_in_files_of_one_name(tmp_path, linker):
         "a/util.c": counter("int", 1, "a"),
         "plain.c": counter("int", 2, "p"),
         "b/util.c": counter("unsigned", 3, "b"),
+        "c/util.c": "static const float n = 1; const float *c(void) { return &n; }",
     }
     mended = Mended(build(tmp_path, sources, linker=linker))
-    assert mended.values("n") == [("int", 1), ("unsigned int", 3)]
+    assert mended.values("n") == [("(anon)", 0x3F800000), ("int", 1), ("unsigned int", 3)]
 
 
 @pytest.mark.parametrize("linker", LINKERS)
@@ -251,6 +255,12 @@ def test_places_survive_a_later_strip(tmp_path, flag):
     assert Mended(program).entries == before
 
 
+def test_thousands_of_namesakes(tmp_path):
+    one = compile_c("__attribute__((used)) static int n = 1;", compiler="gcc-btf")
+    library = build(tmp_path, {}, "-shared", *[one] * 2500)
+    assert Mended(library).values("n") == [("int", 1)] * 2500
+
+
 def test_common_symbols_and_flexible_arrays(tmp_path):
     sources = {
         "a.c": "int shared[2]; int main(void) { return 0; }",
@@ -259,6 +269,32 @@ def test_common_symbols_and_flexible_arrays(tmp_path):
     mended = Mended(build(tmp_path, sources, compile_flags=["-fcommon"]))
     assert mended.section_of("shared") == ".bss"
     assert mended.values("tail") == [("tail", 0x030201)]
+
+
+@pytest.mark.parametrize("linker", LINKERS)
+def test_objects_whose_btf_had_final_offsets_and_no_file_name(tmp_path, linker):
+    sources = {"a.c": counter("int", 1, "main"), "b.c": counter("unsigned", 2, "b")}
+    for name, text in sources.items():
+        path = compile_c(text, compiler="gcc-btf", output=tmp_path / f"{name}.o")
+        btfkit.embed(path).write(path)
+    mended = Mended(build(tmp_path, {}, *sorted(tmp_path.glob("*.o")), linker=linker))
+    assert mended.values("n") == [("int", 1), ("unsigned int", 2)]
+
+
+def test_a_damaged_program_gives_a_result_or_an_error(tmp_path):
+    data = build(tmp_path, {"main.c": MAIN, "other.c": OTHER}).read_bytes()
+    start = ELFFile(io.BytesIO(data)).get_section_by_name(".BTF")["sh_offset"]
+    generator, refused = random.Random(3), 0
+    for _ in range(300):
+        damaged = bytearray(data)
+        for at in generator.sample(range(start, len(data)), 3):
+            damaged[at] = generator.choice([0, 1, 0xFF, generator.randrange(70)])
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                btfkit.embed(damaged)
+        except btfkit.Error:
+            refused += 1
+    assert 30 < refused < 300
 
 
 def test_the_command_mends_in_place_or_into_a_copy(tmp_path):

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
+from .._btf import Btf
 from .._errors import FormatError
-from .._records import Kind, Record
+from .._native import elf as native
+from .._records import Kind, Record, build_btf, read_record
 
 
 class Entry(NamedTuple):
@@ -24,22 +27,39 @@ def datasec(name: str, size: int, entries: Iterable[Entry]) -> Record:
     return Record(Kind.DATASEC, name, size, list(entries))
 
 
-def with_datasecs(
-    records: Mapping[int, Record], dropped: Iterable[int], datasecs: Iterable[Record]
-) -> tuple[list[Record], Callable[[int], int]]:
-    """A table's own types, renumbered, and the function that gives each old id's new one.
+def linkage(record: Record) -> int:
+    return record.fixed[0] if record.kind == Kind.VAR else record.func_linkage
 
-    The old DATASECs, the types in `dropped` and the tags on them go; `datasecs` come last.
+
+def with_linkage(record: Record, value: int) -> Record:
+    if record.kind == Kind.VAR:
+        return record._replace(fixed=(value,))
+    return record._replace(func_linkage=value)
+
+
+def own_records(btf: Btf, *kinds: Kind) -> dict[int, Record]:
+    """The table's own types of these kinds, by rising id."""
+    ids = sorted(id for kind in kinds for id in btf._table.own_ids_of_kind(kind))
+    return {id: read_record(btf, id) for id in ids}
+
+
+def with_datasecs(
+    btf: Btf, datasecs: Iterable[Record], changed: Mapping[int, Record], dropped: Iterable[int]
+) -> tuple[Btf, Callable[[int], int]]:
+    """`btf` with `datasecs` for its own, and the function that gives each old id's new one.
+
+    The records of `changed` replace those of their ids. The ids in `dropped` go, with their tags.
     """
-    gone = {*dropped, *(id for id, record in records.items() if record.kind == Kind.DATASEC)}
-    gone |= {id for id, r in records.items() if r.kind == Kind.DECL_TAG and r.size_or_type in gone}
-    kept = [id for id in records if id not in gone]
-    numbers = {id: number for number, id in enumerate(kept, min(records, default=1))}
+    gone = {*dropped, *btf._table.own_ids_of_kind(Kind.DATASEC)}
+    tags = own_records(btf, Kind.DECL_TAG)
+    gone |= {id for id, tag in tags.items() if changed.get(id, tag).size_or_type in gone}
+    gaps = sorted(gone)
 
     def new_id(id: int) -> int:
         if id in gone:
-            record = records[id]
-            raise FormatError(f"{record.kind.name} {record.name!r} is used as if it were a type")
-        return numbers.get(id, id)
+            record = read_record(btf, id)
+            raise FormatError(f"a record names {record.kind.name} {record.name!r}, which is unused")
+        return id - bisect_left(gaps, id)
 
-    return [record.remap(new_id) for record in (*map(records.__getitem__, kept), *datasecs)], new_id
+    patch = build_btf([*changed.values(), *datasecs], base=btf, byteorder=btf.byteorder)
+    return Btf(native.splice(patch._table, list(changed), gaps), btf.base, btf._name), new_id

@@ -8,6 +8,7 @@ them, in an object) are laid out again in their old order.
 from __future__ import annotations
 
 import struct
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -62,6 +63,12 @@ class _Editor:
     def __init__(self, image: ElfImage) -> None:
         self.image = image
         self.sections = [replace(section) for section in image.sections]
+        self.named: dict[str, list[Section]] = defaultdict(list)
+        self.relocations: dict[int, list[Section]] = defaultdict(list)
+        for section in self.sections[1:]:
+            self.named[section.name].append(section)
+            if section.holds_relocations:
+                self.relocations[section.info].append(section)
         self.names_index = image.names_index
         self.bodies: dict[int, bytes] = {}
         self.removed: set[int] = set()
@@ -77,7 +84,7 @@ class _Editor:
         return self.image.contents(section)
 
     def change(self, name: str, body: bytes | None) -> None:
-        matches = [section for section in self.sections[1:] if section.name == name]
+        matches = self.named[name]
         if len(matches) > 1:
             raise self.refuse(f"{len(matches)} sections are named {name!r}; cannot choose one")
         if not matches:
@@ -118,13 +125,17 @@ class _Editor:
         if not compressed and body == self.body(section):
             return
         self.bodies[section.index] = body
-        relocations = self.relocations_of(section)
+        relocations = self.relocations[section.index]
         if name in _SELF_CONTAINED:
             for stale in relocations:
                 self.remove(stale)
         if len(body) == section.size and not compressed:
             return
-        if self.image.is_loaded(section):
+        if self.image.is_loaded(section) and not section.size:
+            # A kernel's first link leaves an empty .BTF, for a later link to fill from this file.
+            warn(f"{self.image.label}: no room was kept for {name!r}, so it will not be loaded")
+            section.flags &= ~wire.SHF_ALLOC
+        elif self.image.is_loaded(section):
             raise self.refuse(
                 f"{name!r} is loaded with the program, so it must keep its {section.size} bytes, "
                 f"but the new contents have {len(body)}; write them to a file and link again"
@@ -138,9 +149,6 @@ class _Editor:
         section.align = max(section.align, 4)
         self.homeless.add(section.index)
 
-    def relocations_of(self, target: Section) -> list[Section]:
-        return [s for s in self.sections if s.holds_relocations and s.info == target.index]
-
     def remove(self, section: Section) -> None:
         if section.index in self.removed:
             return
@@ -149,7 +157,7 @@ class _Editor:
         if section.index == self.names_index:
             raise self.refuse(f"cannot remove {section.name!r}: it holds the sections' names")
         self.removed.add(section.index)
-        self.removed.update(stale.index for stale in self.relocations_of(section))
+        self.removed.update(stale.index for stale in self.relocations[section.index])
 
     def finish(self) -> bytes:
         data = self.image.data

@@ -30,6 +30,7 @@ def embed_btf(
     new_id: Callable[[int], int] | None = None,
     place_variables: bool = False,
     store_base: bool = False,
+    old_base: Btf | None = None,
 ) -> bytes:
     """The ELF file `data` with `btf` as its `.BTF`, in the file's byte order.
 
@@ -37,7 +38,8 @@ def embed_btf(
     Without it the file's own records stay: `new_id` takes their ids to those of `btf`, and by
     default each goes to the equal type there. Either way, type ids in instructions follow, and
     `.BTF_ids` is resolved anew. `place_variables` takes offsets and section sizes from the
-    file. `store_base` writes `btf.base`, a distilled base, to `.BTF.base`.
+    file. `store_base` writes `btf.base`, a distilled base, to `.BTF.base`. `old_base` is the
+    base of the file's own BTF, if that is not `btf.base`.
     """
     with naming(label):
         image = ElfImage(data, label)
@@ -62,8 +64,11 @@ def embed_btf(
         if (ids := image.section(".BTF_ids")) and ids.size and not unchanged:
             from .btf_ids import resolve_btf_ids
 
-            changes[".BTF_ids"] = resolve_btf_ids(image, btf)
-        return edit_image(image, changes)
+            changes[".BTF_ids"] = resolve_btf_ids(image, btf, old_base)
+        result = edit_image(image, changes)
+    if old and old.size and image.is_kernel and not image.is_module and result is not data:
+        warn(f"{label}: the BTF of its modules is split on the old BTF, and must be made again")
+    return result
 
 
 def _check_fits_the_file(image: ElfImage, btf: Btf) -> None:

@@ -11,6 +11,7 @@ from .._btf import Btf
 from .._errors import UsageError
 from .._records import EXTERN, STATIC, Kind, Record, read_record
 from . import wire
+from .datasecs import linkage, own_records
 from .image import ElfImage
 
 _LOADER_SECTIONS = (".kconfig", ".ksyms")
@@ -26,20 +27,17 @@ def check_object_can_hold(image: ElfImage, btf: Btf) -> None:
 
 
 def _problems(image: ElfImage, btf: Btf) -> Iterator[str]:
-    table = btf._table
     undefined = {symbol.name for symbol in image.symbols if symbol.undefined}
-    declared: set[str] = set()
-    for kind in (Kind.VAR, Kind.FUNC):
-        for record in (read_record(btf, id) for id in table.own_ids_of_kind(kind)):
-            if (record.fixed[0] if kind == Kind.VAR else record.func_linkage) == EXTERN:
-                if record.name not in undefined or record.name in declared:
-                    yield f"has another object's extern {record.name!r}"
-                declared.add(record.name)
+    for record in own_records(btf, Kind.VAR, Kind.FUNC).values():
+        if linkage(record) == EXTERN:
+            if record.name not in undefined:
+                yield f"has another object's extern {record.name!r}"
+            undefined.discard(record.name)
 
     homes = {(s.name, s.section) for s in image.symbols if s.binding != wire.STB_LOCAL}
     statics = {(s.name, s.section) for s in image.symbols if s.binding == wire.STB_LOCAL}
     seen: set[str] = set()
-    for datasec in (read_record(btf, id) for id in table.own_ids_of_kind(Kind.DATASEC)):
+    for datasec in own_records(btf, Kind.DATASEC).values():
         name, section = datasec.name, image.section(datasec.name)
         is_first = name not in seen
         seen.add(name)

@@ -111,7 +111,7 @@ def embed(
             new_id = None
         elif image.is_bpf:
             check_object_can_hold(image, merged)
-    data = embed_btf(image.data, btf, name, new_id=new_id)
+    data = embed_btf(image.data, btf, name, new_id=new_id, old_base=below)
     return EmbeddedElf(data, btf, merged, unplaced, _mode_of(elf, image))
 
 

@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from .._btf import Btf
 from .._errors import UsageError
-from .._records import EXTERN, STATIC, Kind, Record, build_btf, read_records
+from .._records import EXTERN, STATIC, Kind, Record
 from . import wire
-from .datasecs import Entry, datasec, with_datasecs
+from .datasecs import Entry, datasec, own_records, with_datasecs
 from .image import ElfImage
 from .wire import Symbol
 
@@ -18,7 +18,7 @@ def place_by_symbols(image: ElfImage, btf: Btf) -> tuple[Btf, Callable[[int], in
 
     DATASECs take their sections' sizes. Externs stay in the DATASEC that declares them.
     """
-    records = read_records(btf)
+    variables = own_records(btf, Kind.VAR)
     symbols: dict[str, list[Symbol]] = {}
     for symbol in image.symbols:
         if symbol.section and symbol.type not in (wire.STT_SECTION, wire.STT_FUNC):
@@ -26,11 +26,11 @@ def place_by_symbols(image: ElfImage, btf: Btf) -> tuple[Btf, Callable[[int], in
 
     sizes: dict[str, int] = {}
     entries: dict[str, list[Entry]] = {}
-    for declared in (record for record in records.values() if record.kind == Kind.DATASEC):
+    for declared in own_records(btf, Kind.DATASEC).values():
         entries.setdefault(declared.name, [])
         for entry in map(Entry._make, declared.items):
-            variable = records.get(entry.type_id)
-            if variable is None or variable.kind != Kind.VAR or variable.fixed[0] == EXTERN:
+            variable = variables.get(entry.type_id)
+            if variable is None or variable.fixed[0] == EXTERN:
                 sizes[declared.name] = declared.size_or_type
                 entries[declared.name].append(entry)
                 continue
@@ -48,9 +48,7 @@ def place_by_symbols(image: ElfImage, btf: Btf) -> tuple[Btf, Callable[[int], in
         if (home := image.section(name)) and home.size:
             sizes[name] = home.size
     datasecs = [datasec(name, sizes[name], entries[name]) for name in entries if name in sizes]
-    types, new_id = with_datasecs(records, (), datasecs)
-    placed = build_btf(types, base=btf.base, byteorder=btf.byteorder, pointer_size=btf.pointer_size)
-    return placed, new_id
+    return with_datasecs(btf, datasecs, {}, ())
 
 
 def _symbol_of(image: ElfImage, variable: Record, section: str, found: list[Symbol]) -> Symbol:

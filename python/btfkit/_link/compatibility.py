@@ -6,16 +6,17 @@ held by value compares member by member; behind a pointer its name is enough.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from .._errors import LimitError, naming
 from .._object.maps import Map, MapParser
-from .._records import Kind, Record
+from .._records import Kind, Record, read_record
 from .inputs import Input
 
-# Real declarations need a few thousand. Only made-up types can pair each with each.
-_MOST_STEPS = 1_000_000
+# For each object. A kernel's largest struct, held by value, takes a few thousand.
+_MOST_STEPS = 100_000
 _LONGEST_PATH = 200
 _MAP_NUMBERS = (
     *("map_type_name", "key_size", "value_size", "max_entries"),
@@ -36,7 +37,7 @@ class Typed(NamedTuple):
 
     @property
     def record(self) -> Record:
-        return self.owner.records[self.id] if self.id else Record(Kind.VOID)
+        return read_record(self.owner.object.btf, self.id)
 
     @property
     def target(self) -> Typed:
@@ -67,7 +68,7 @@ class Comparer:
 
     def __init__(self) -> None:
         self._seen: set[tuple[Typed, Typed, bool]] = set()
-        self._steps = 0
+        self._steps: Counter[Input] = Counter()
 
     def compare(self, name: str, left: Typed, right: Typed, *, as_maps: bool) -> Difference | None:
         """Compare two VARs or two FUNCs."""
@@ -93,10 +94,10 @@ class Comparer:
             if pair is None:
                 stack.pop()
                 continue
-            self._steps += 1
-            if self._steps > _MOST_STEPS:
+            self._steps[pair.right.owner] += 1
+            if self._steps[pair.right.owner] > _MOST_STEPS:
                 raise LimitError(
-                    f"{pair.right.owner.name}: the limit is {_MOST_STEPS} comparisons of types"
+                    f"{pair.right.owner.name}: the limit is {_MOST_STEPS:,} comparisons of types"
                 )
             left, right = pair.left.bare(), pair.right.bare()
             if (left, right, pair.by_value) not in self._seen:

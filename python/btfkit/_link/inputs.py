@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
+from .._elf.datasecs import linkage, own_records
 from .._errors import FormatError, NoBtfError, UsageError
 from .._merge import flatten
+from .._native import elf as native
 from .._object import BpfObject
 from .._object import image as elf
-from .._records import EXTERN, STATIC, Kind, Record, read_records
+from .._records import EXTERN, STATIC, Kind
 from .._sources.leaves import bpf_leaves
 
 if TYPE_CHECKING:
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
 # clang 22 makes the symbols of this section global, with the same names in every object.
 JUMP_TABLES = ".jumptables"
+_ABOUT_SYMBOLS = (Kind.VAR, Kind.FUNC, Kind.DATASEC, Kind.DECL_TAG)
 
 
 class Listing(NamedTuple):
@@ -28,7 +31,11 @@ class Listing(NamedTuple):
 
 
 class Input:
-    """One object. `declarations` has the VARs and FUNCs of each global name, the best first."""
+    """One object.
+
+    `records` are its types that are about symbols, and `declarations` the VARs and FUNCs of each
+    global name, the best first.
+    """
 
     def __init__(self, source: BpfObject) -> None:
         self.object = source
@@ -42,12 +49,17 @@ class Input:
                 f"{self.name}: it has no .BTF section to describe {self.globals[0].name!r}; "
                 "compile it with -g"
             )
-        self.records = read_records(source.btf) if source.has_btf else {}
+        self.records = own_records(source.btf, *_ABOUT_SYMBOLS) if source.has_btf else {}
+        self.uses = native.use_counts(source.btf._table) if source.has_btf else []
+        for id, record in self.records.items():
+            if self.uses[id]:
+                raise self.error(f"[{id}] {record.kind.name} {record.name!r} is used as a type")
         self.listings = {
             id: Listing(record.name, offset, size)
             for record in self.records.values()
             if record.kind == Kind.DATASEC
             for id, offset, size in record.items
+            if id in self.records
         }
         self.declarations = self._declarations()
 
@@ -75,16 +87,6 @@ class Input:
             )
             ids[:] = shared
         return found
-
-
-def linkage(record: Record) -> int:
-    return record.fixed[0] if record.kind == Kind.VAR else record.func_linkage
-
-
-def with_linkage(record: Record, value: int) -> Record:
-    if record.kind == Kind.VAR:
-        return record._replace(fixed=(value,))
-    return record._replace(func_linkage=value)
 
 
 def _objects_in(source: Source) -> Iterable[BpfObject]:

@@ -6,13 +6,14 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from .._elf.datasecs import linkage
 from .._elf.wire import Symbol
 from .._errors import UsageError, warn
 from .._object import image as elf
 from .._object.maps import MAPS_SECTION
 from .._records import EXTERN, Kind
 from .compatibility import Comparer, Typed
-from .inputs import Input, linkage
+from .inputs import Input
 from .sections import Layout, OutputSection
 
 # The compiler picks among these by a variable's initial value, so definitions may differ in them.

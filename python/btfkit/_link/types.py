@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable
 from typing import TypeVar
 
-from .._elf.datasecs import Entry, datasec, with_datasecs
+from .._btf import Btf
+from .._elf.datasecs import Entry, datasec, linkage, own_records, with_datasecs, with_linkage
 from .._elf.instructions import TYPE_ID_KINDS, set_type_id
 from .._errors import naming
 from .._ext import CoreRecord, Ext, FuncRecord, LineRecord, write_ext
-from .._merge import dedup_table
+from .._merge import dedup_table, merge
 from .._object import image as elf
-from .._records import EXTERN, GLOBAL, STATIC, Kind, Record, build_btf
-from .inputs import Input, Listing, linkage, with_linkage
+from .._records import EXTERN, GLOBAL, STATIC, Kind, Record, read_record
+from .inputs import Input, Listing
 from .sections import Layout
 from .symbols import Global, Occurrence, SymbolTable
 
@@ -22,12 +22,12 @@ _Placed = TypeVar("_Placed", FuncRecord, LineRecord, CoreRecord)
 
 def link_types(inputs: list[Input], layout: Layout, symbols: SymbolTable) -> dict[str, bytes]:
     """The contents of both sections, by name. Type ids in the code are brought up to date."""
-    table = _Table(inputs, layout, symbols)
-    types, compact_id = table.finish()
-    if not types:
+    if not any(owner.object.has_btf for owner in inputs):
         return {}
     byteorder = inputs[0].image.byteorder
-    merged, final_ids = dedup_table(build_btf(types, byteorder=byteorder, pointer_size=8))
+    table = _Table(inputs, layout, symbols)
+    joined, compact_id = table.finish()
+    merged, final_ids = dedup_table(joined)
 
     funcs: list[FuncRecord] = []
     lines: list[LineRecord] = []
@@ -66,15 +66,21 @@ class _Table:
     def __init__(self, inputs: list[Input], layout: Layout, symbols: SymbolTable) -> None:
         self._layout = layout
         self._symbols = symbols
-        self._records: dict[int, Record] = {}
+        tables = [owner.object.btf for owner in inputs if owner.object.has_btf]
+        self._joint = merge(tables, dedup=False, jobs=1)
+        self._changed: dict[int, Record] = {}
         self._shifts: dict[Input, int] = {}
         self._dropped: set[int] = set()
         self._overridden: set[int] = set()
         self._folded: dict[int, int] = {}
         self._entries: dict[str, list[Entry]] = {}
+        shift = 0
         for owner in inputs:
-            self._append(owner)
-        self._uses = Counter(id for r in self._records.values() for id in r.references())
+            self._shifts[owner] = shift
+            shift += len(owner.object.btf) if owner.object.has_btf else 0
+            names = [place.section.name for place in layout.placements[owner].values()]
+            for name in names + [listing.section for listing in owner.listings.values()]:
+                self._entries.setdefault(name, [])
         for shared in symbols.globals.values():
             self._fold(shared, symbols.winners[shared.name])
         for owner in inputs:
@@ -84,37 +90,21 @@ class _Table:
         shift = self._shifts[owner]
         return lambda id: id and self._folded.get(id + shift, id + shift)
 
-    def finish(self) -> tuple[list[Record], Callable[[int], int]]:
-        for id, record in self._records.items():
-            if record.kind == Kind.DECL_TAG:
-                # A tag such as `arg:nonnull` promises something of one body only.
-                if record.size_or_type in self._overridden:
-                    self._dropped.add(id)
-                self._records[id] = record.remap(lambda id: self._folded.get(id, id))
+    def finish(self) -> tuple[Btf, Callable[[int], int]]:
+        """The table, not yet deduplicated, and the id there of each joint one."""
+        for id, tag in own_records(self._joint, Kind.DECL_TAG).items():
+            # A tag such as `arg:nonnull` promises something of one body only.
+            if tag.size_or_type in self._overridden:
+                self._dropped.add(id)
+            elif tag.size_or_type in self._folded:
+                self._changed[id] = tag.remap(self._folded.__getitem__)
         sizes = {name: section.size for name, section in self._layout.sections.items()}
         datasecs = [
             datasec(name, sizes.get(name, 0), entries)
             for name, entries in self._entries.items()
             if entries
         ]
-        return with_datasecs(self._records, self._dropped, datasecs)
-
-    def _append(self, owner: Input) -> None:
-        shift = self._shifts[owner] = len(self._records)
-        for id, record in owner.records.items():
-            self._records[id + shift] = record.remap(lambda id: id + shift)
-            if record.kind not in (Kind.DATASEC, Kind.DECL_TAG):
-                self._check_references(owner, id, record)
-        names = [placement.section.name for placement in self._layout.placements[owner].values()]
-        for name in names + [listing.section for listing in owner.listings.values()]:
-            self._entries.setdefault(name, [])
-
-    def _check_references(self, owner: Input, id: int, record: Record) -> None:
-        if record.kind == Kind.UNKNOWN:
-            raise owner.error(f"type [{id}] is of a kind that btfkit cannot link")
-        for target in filter(None, record.references()):
-            if owner.records[target].kind in (Kind.VAR, Kind.FUNC, Kind.DATASEC, Kind.DECL_TAG):
-                raise owner.error(f"type [{id}] refers to [{target}], which is no type")
+        return with_datasecs(self._joint, datasecs, self._changed, self._dropped)
 
     def _fold(self, shared: Global, winner: Occurrence) -> None:
         """Leave one record for a name, where its first was, with the winner's type and place."""
@@ -123,10 +113,10 @@ class _Table:
             return
         model = winner if winner.type_id else typed[0]
         kept = typed[0].type_id + self._shifts[typed[0].owner]
-        record = self._records[model.type_id + self._shifts[model.owner]]
+        record = read_record(self._joint, model.type_id + self._shifts[model.owner])
         if record.kind == Kind.FUNC and typed[0] is not model and winner.is_definition:
-            self._name_parameters(self._records[kept].size_or_type, record.size_or_type)
-        self._records[kept] = with_linkage(record, GLOBAL if winner.is_definition else EXTERN)
+            self._name_parameters(typed[0], record.size_or_type)
+        self._changed[kept] = with_linkage(record, GLOBAL if winner.is_definition else EXTERN)
         for each in typed:
             for id in each.owner.declarations[shared.name]:
                 id += self._shifts[each.owner]
@@ -147,13 +137,15 @@ class _Table:
             # Beside definitions, an extern's entry would claim bytes that belong to one of them.
             self._entries[winner.section].append(Entry(kept, 0, listing.size))
 
-    def _name_parameters(self, declared: int, defined: int) -> None:
+    def _name_parameters(self, loser: Occurrence, prototype: int) -> None:
         """Let the prototype that lost fold into the winner's, rather than linger unused."""
-        if self._uses[declared] == 1 and declared and defined:
-            old, new = self._records[declared], self._records[defined]
+        lost = loser.owner.records[loser.type_id].size_or_type
+        if lost and loser.owner.uses[lost] == 1:
+            lost += self._shifts[loser.owner]
+            old, new = read_record(self._joint, lost), read_record(self._joint, prototype)
             if old.kind == new.kind == Kind.FUNC_PROTO:
                 items = [(b[0], a[1]) for a, b in zip(old.items, new.items, strict=False)]
-                self._records[declared] = old._replace(items=items)
+                self._changed[lost] = old._replace(items=items)
 
     def _place_private(self, owner: Input) -> None:
         """Place the static variables, and drop what describes no symbol of the output."""
@@ -177,7 +169,8 @@ class _Table:
     def _place_static(
         self, owner: Input, id: int, listing: Listing, symbols: dict[int, elf.Symbol]
     ) -> bool:
-        record, placement = self._records[id], self._layout.of_name(owner, listing.section)
+        record = read_record(self._joint, id)
+        placement = self._layout.of_name(owner, listing.section)
         if not placement or placement.duplicate or not (symbols or linkage(record) == STATIC):
             return False
         offset, size = listing.offset, listing.size
@@ -188,6 +181,6 @@ class _Table:
         section = owner.image.section(listing.section)
         if (symbols and not symbol) or not section or offset + size > section.size:
             raise owner.error(f"variable {record.name!r} is not where {listing.section!r} lists it")
-        self._records[id] = with_linkage(record, STATIC)
+        self._changed[id] = with_linkage(record, STATIC)
         self._entries[listing.section].append(Entry(id, placement.offset + offset, size))
         return True

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from ..._btf import Btf
 from ..._errors import warn
 from ..._merge import MergedBtf
-from ..._records import EXTERN, GLOBAL, STATIC, build_btf, read_records
+from ..._records import EXTERN, GLOBAL, STATIC, Kind, Record
 from ..datasecs import Entry, datasec, with_datasecs
 from ..image import ElfImage
 from .evidence import gather
@@ -24,31 +24,24 @@ _NAMES_IN_A_WARNING = 10
 
 def mend(image: ElfImage, blobs: Sequence[Btf], merged: MergedBtf) -> tuple[Btf, list[str]]:
     """The merge of the file's `blobs` with one true DATASEC per section, and what has no place."""
-    records = read_records(merged)
     evidence = gather(image, blobs, merged, merged.id_maps)
     outcome = Matcher(evidence).run()
 
     entries: dict[int, list[Entry]] = {}
     for variable, place in outcome.placed.items():
         entries.setdefault(place.section, []).append(Entry(variable.id, place.offset, place.size))
-        records[variable.id] = records[variable.id]._replace(
-            fixed=(STATIC if variable.linkage == STATIC else GLOBAL,)
-        )
-    for variable in outcome.externs:
-        records[variable.id] = records[variable.id]._replace(fixed=(EXTERN,))
+    linkages = {v: STATIC if v.linkage == STATIC else GLOBAL for v in outcome.placed}
+    linkages |= dict.fromkeys(outcome.externs, EXTERN)
+    changed = {
+        variable.id: Record(Kind.VAR, variable.name, variable.type_id, fixed=(linkage,))
+        for variable, linkage in linkages.items()
+    }
     homes = [image.sections[index] for index in sorted(entries)]
     datasecs = [datasec(home.name, home.size, sorted(entries[home.index])) for home in homes]
 
     kept = {*outcome.placed, *outcome.externs, *outcome.unplaced}
     dropped = [variable.id for variable in evidence.variables if variable not in kept]
-    types, _ = with_datasecs(records, dropped, datasecs)
-    btf = build_btf(
-        types,
-        base=merged.base,
-        byteorder=merged.byteorder,
-        pointer_size=image.encoding.address_size,
-        name=image.label,
-    )
+    btf, _ = with_datasecs(merged, datasecs, changed, dropped)
     reasons: dict[str, set[str]] = {}
     for variable, reason in outcome.unplaced.items():
         reasons.setdefault(reason, set()).add(variable.name)

@@ -4,18 +4,37 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 from ..._btf import Btf
 from ..._records import STATIC, Kind, Record, read_record
 from .. import wire
+from ..datasecs import own_records
 from ..image import ElfImage
 
 _SOURCE_SUFFIXES = (b".c", b".i")
 _DATA_SYMBOLS = (wire.STT_OBJECT, wire.STT_TLS, wire.STT_COMMON)
 _DEEPEST_TRAILING_MEMBER = 32
+
+
+class Storage(Enum):
+    """The sort of section that a variable is in, which a link keeps though the name may change."""
+
+    ZEROS = auto()
+    CONSTANTS = auto()
+    DATA = auto()
+
+
+@lru_cache(maxsize=256)
+def _storage(section: str) -> Storage:
+    if re.match(r"\.[stl]?bss", section):
+        return Storage.ZEROS
+    constant = re.match(r"\.[sl]?rodata|\.data\.rel\.ro", section)
+    return Storage.CONSTANTS if constant else Storage.DATA
 
 
 class Place(NamedTuple):
@@ -47,9 +66,9 @@ class Variable:
     """Where an earlier run put it, if that still holds."""
 
     @property
-    def zeroed(self) -> bool | None:
-        """Whether its DATASEC is one of zeros; None if it has none."""
-        return None if self.section is None else bool(re.match(r"\.[stl]?bss", self.section))
+    def storage(self) -> Storage | None:
+        """What its DATASEC holds; None if it has none."""
+        return None if self.section is None else _storage(self.section)
 
 
 @dataclass(eq=False, slots=True)
@@ -67,7 +86,7 @@ class Candidate:
 
     symbol: wire.Symbol
     place: Place | None
-    zeroed: bool
+    storage: Storage
     unit: Unit | None
 
 
@@ -84,6 +103,8 @@ class Evidence:
     """Names that a symbol has with a compiler's suffix, as in `count.lto_priv.0`."""
     units: dict[int, Unit] = field(default_factory=dict)
     """The unit of each blob that has one source file, if known."""
+    tied: set[int] = field(default_factory=set)
+    """The blobs that some unit is known to belong to."""
     has_symbols: bool = False
     has_locals: bool = False
 
@@ -98,12 +119,12 @@ def gather(
     names: list[set[str]] = []
     for number, blob in enumerate(blobs):
         variables = _read_variables(blob, number, merged, id_maps[number])
-        for _, listing in _own(blob, Kind.DATASEC):
+        for listing in own_records(blob, Kind.DATASEC).values():
             _read_datasec(image, evidence, listing, variables, alone=len(blobs) == 1)
         evidence.variables += variables.values()
         evidence.sources.append(_source_file(blob, files))
         statics = {variable.name for variable in variables.values() if variable.linkage == STATIC}
-        names.append(statics | {function.name for _, function in _own(blob, Kind.FUNC)})
+        names.append(statics | {each.name for each in own_records(blob, Kind.FUNC).values()})
     _tie_units_to_blobs(evidence, names)
     return evidence
 
@@ -111,6 +132,7 @@ def gather(
 def _read_symbols(image: ElfImage, evidence: Evidence) -> None:
     unit: Unit | None = None
     in_linkers_own = False
+    storages = [_storage(section.name) for section in image.sections]
     for symbol in image.symbols[1:]:
         if symbol.type == wire.STT_FILE:
             # GNU ld lists its own symbols, and those that it made local, under a nameless file.
@@ -123,8 +145,7 @@ def _read_symbols(image: ElfImage, evidence: Evidence) -> None:
         is_data = symbol.type in _DATA_SYMBOLS
         place = Place(symbol.section, offset, symbol.size) if inside and is_data else None
         local = symbol.binding == wire.STB_LOCAL
-        zeroed = section.type == wire.SHT_NOBITS
-        candidate = Candidate(symbol, place, zeroed, unit if local else None)
+        candidate = Candidate(symbol, place, storages[symbol.section], unit if local else None)
         name, _, version = symbol.name.partition("@")
         if is_data and "." in name:
             evidence.renamed.add(name.partition(".")[0])
@@ -136,15 +157,11 @@ def _read_symbols(image: ElfImage, evidence: Evidence) -> None:
             evidence.globals[name] = candidate
 
 
-def _own(btf: Btf, kind: Kind) -> Iterator[tuple[int, Record]]:
-    return ((id, read_record(btf, id)) for id in btf._table.own_ids_of_kind(kind))
-
-
 def _read_variables(
     blob: Btf, number: int, merged: Btf, id_map: Sequence[int]
 ) -> dict[int, Variable]:
     variables = {}
-    for id, record in _own(blob, Kind.VAR):
+    for id, record in own_records(blob, Kind.VAR).items():
         type_id = id_map[record.size_or_type]
         bare = merged._table.resolve(type_id)
         size, open_ended = merged._table.size_of(bare), _is_open_ended(merged, bare)
@@ -211,5 +228,6 @@ def _tie_units_to_blobs(evidence: Evidence, names: list[set[str]]) -> None:
     for unit, (blob, *rivals) in claims.items():
         if not rivals:
             unit.blob = blob
+            evidence.tied.add(blob)
             if evidence.sources[blob] and held[blob] == 1:
                 evidence.units[blob] = unit

@@ -4,22 +4,22 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TypeVar
 
 from ..._records import EXTERN, STATIC
 from .. import wire
-from .evidence import Candidate, Evidence, Place, Variable
+from .evidence import Candidate, Evidence, Place, Storage, Variable
 
 _Item = TypeVar("_Item")
 
-# Telling namesakes apart compares each variable with each symbol of that name. A kernel's
-# commonest static has a few hundred namesakes.
+# Namesakes whose blobs name no source file are each compared with every symbol of that name.
+# Past this many comparisons, a few seconds' worth, they are reported instead.
 _MOST_PAIRS = 5_000_000
 
-_STRIPPED = "the symbols were stripped; run this step before stripping"
+_STRIPPED = "the file has no local symbols; if it was stripped, run this step before that"
 _RENAMED = "the compiler renamed the symbol"
 _WRONG_SIZE = "the symbol's size is not the type's"
 _NAMESAKES = "several symbols have the name, and nothing tells them apart"
@@ -34,6 +34,14 @@ class Outcome:
     placed: dict[Variable, Place] = field(default_factory=dict)
     externs: list[Variable] = field(default_factory=list)
     unplaced: dict[Variable, str] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class _Claim:
+    """Statics that could each be any of these symbols."""
+
+    variables: list[Variable]
+    choices: frozenset[Candidate]
 
 
 class Matcher:
@@ -88,45 +96,60 @@ class Matcher:
         )
 
     def match_statics(self, variables: list[Variable], candidates: list[Candidate]) -> None:
-        pairs = len(variables) * max(len(variables), len(candidates)) if candidates else 0
-        self.pairs_left -= pairs
-        if self.pairs_left < 0 and pairs > 1:
-            return self.give_up(variables, _NAMESAKES)
         candidates = [c for c in candidates if c.symbol.visibility == wire.STV_DEFAULT]
-        choices: dict[Variable, frozenset[Candidate]] = {}
-        homeless = []
-        for variable in variables:
-            own = [c for c in candidates if self.same_object(variable, c)]
-            if variable.section is None and self.evidence.sources[variable.blob]:
+        by_file: dict[str | None, list[Candidate]] = defaultdict(list)
+        for candidate in candidates:
+            by_file[candidate.unit.file if candidate.unit else None].append(candidate)
+
+        claims, homeless = [], []
+        for twins in self.indistinguishable(variables):
+            model = twins[0]
+            source = self.evidence.sources[model.blob]
+            own = by_file[source] + by_file[None] if source else candidates
+            self.pairs_left -= len(own)
+            if self.pairs_left < 0 and len(own) > 1:
+                return self.give_up(variables, _NAMESAKES)
+            own = [c for c in own if self.same_object(model, c)]
+            if source and model.section is None:
                 # gcc lists neither thread-local variables nor those that it optimised away.
                 own = [c for c in own if c.symbol.type == wire.STT_TLS]
-            if fitting := [c for c in own if _fits(variable, c)]:
-                alike = [c for c in fitting if c.zeroed == variable.zeroed]
-                choices[variable] = frozenset(alike or fitting)
+            if fitting := [c for c in own if _fits(model, c)]:
+                alike = [c for c in fitting if c.storage == model.storage]
+                claims.append(_Claim(twins, frozenset(alike or fitting)))
             else:
-                homeless.append((variable, own))
+                homeless.append((twins, own))
 
         positions = {candidate: position for position, candidate in enumerate(candidates)}
         wanted: set[Candidate] = set()
-        for rivals, symbols in _contests(choices):
+        for contest in _contests(claims):
+            symbols = {candidate for claim in contest for candidate in claim.choices}
             wanted |= symbols
-            self.pair_off(rivals, sorted(symbols, key=positions.__getitem__), choices)
-        for variable, own in homeless:
-            if wanted.issuperset(own):
+            self.pair_off(contest, sorted(symbols, key=positions.__getitem__))
+        for twins, own in homeless:
+            if not wanted.issuperset(own):
+                self.give_up(twins, _WRONG_SIZE)
+                continue
+            for variable in twins:
                 self.without_symbol(variable)
-            else:
-                self.give_up([variable], _WRONG_SIZE)
 
-    def pair_off(
-        self,
-        variables: list[Variable],
-        symbols: list[Candidate],
-        choices: dict[Variable, frozenset[Candidate]],
-    ) -> None:
+    def indistinguishable(self, variables: list[Variable]) -> Iterable[list[Variable]]:
+        """Group namesakes by all that decides which symbols they can be."""
+        groups: dict[object, list[Variable]] = defaultdict(list)
+        for v in variables:
+            origin = self.evidence.sources[v.blob], v.blob if v.blob in self.evidence.tied else None
+            groups[origin, v.size, v.open_ended, v.storage].append(v)
+        return groups.values()
+
+    def pair_off(self, contest: list[_Claim], symbols: list[Candidate]) -> None:
         """Match statics that compete for these symbols, if their order or their types allow."""
-        variables.sort(key=lambda variable: (variable.blob, variable.offset))
+        choices = {variable: claim.choices for claim in contest for variable in claim.variables}
+        variables = sorted(choices, key=lambda variable: (variable.blob, variable.offset))
         pairs = list(zip(variables, symbols, strict=False))
-        interchangeable = len({(v.type_id, choices[v]) for v in variables}) == 1
+        interchangeable = (
+            len(variables) >= len(symbols)
+            and len({variable.type_id for variable in variables}) == 1
+            and all(len(claim.choices) == len(symbols) for claim in contest)
+        )
         # A linker keeps the order of its objects in the blobs, the symbols and each section.
         places = [candidate.place for candidate in symbols if candidate.place]
         ordered = (
@@ -134,7 +157,7 @@ class Matcher:
             and all(a.section == b.section and a.offset < b.offset for a, b in pairwise(places))
             and all(candidate in choices[variable] for variable, candidate in pairs)
         )
-        if not (ordered or (interchangeable and len(variables) >= len(symbols))):
+        if not (ordered or interchangeable):
             return self.give_up(variables, _NAMESAKES)
         for variable, candidate in pairs:
             self.place(variable, candidate)
@@ -182,9 +205,9 @@ class Matcher:
         fitting = _prefer(fitting, lambda v: v.linkage != EXTERN)
         fitting = _prefer(fitting, lambda v: self.same_object(v, candidate))
         # gcc 12 describes a declaration as a definition in .bss.
-        fitting = _prefer(fitting, lambda v: v.zeroed == candidate.zeroed)
+        fitting = _prefer(fitting, lambda v: v.storage == candidate.storage)
         fitting = _prefer(fitting, lambda v: v.size == symbol.size)
-        first_wins = symbol.binding == wire.STB_WEAK and not candidate.zeroed
+        first_wins = symbol.binding == wire.STB_WEAK and candidate.storage != Storage.ZEROS
         if first_wins or len({variable.type_id for variable in fitting}) == 1:
             self.place(fitting[0], candidate)
         else:
@@ -215,22 +238,22 @@ class Matcher:
                 self.give_up(possible, _RIVALS)
 
 
-def _contests(
-    choices: dict[Variable, frozenset[Candidate]],
-) -> list[tuple[list[Variable], set[Candidate]]]:
-    """The smallest groups of variables that share no candidate with another group."""
-    groups: list[tuple[list[Variable], set[Candidate]]] = []
-    for variable, symbols in choices.items():
-        joined = [variable], set(symbols)
-        apart = []
-        for group in groups:
-            if symbols.isdisjoint(group[1]):
-                apart.append(group)
-            else:
-                joined[0].extend(group[0])
-                joined[1].update(group[1])
-        groups = [*apart, joined]
-    return groups
+def _contests(claims: list[_Claim]) -> Iterator[list[_Claim]]:
+    """The smallest groups of claims that share no symbol with another group."""
+    claimants: dict[Candidate, list[_Claim]] = defaultdict(list)
+    for claim in claims:
+        for candidate in claim.choices:
+            claimants[candidate].append(claim)
+    seen: set[_Claim] = set()
+    for start in claims:
+        contest, pending = [], [start]
+        while pending:
+            if (claim := pending.pop()) not in seen:
+                seen.add(claim)
+                contest.append(claim)
+                pending += (rival for c in claim.choices for rival in claimants.pop(c, ()))
+        if contest:
+            yield contest
 
 
 def _fits(variable: Variable, candidate: Candidate) -> bool:
