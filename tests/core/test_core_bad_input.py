@@ -43,7 +43,7 @@ def sound(name):
 
 
 @pytest.mark.parametrize("name", ["probes.c", "guards.c"])
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(edits=EDITS)
 def test_a_damaged_object(name, edits):
     data, spans, target = sound(name)

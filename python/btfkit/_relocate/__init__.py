@@ -12,12 +12,14 @@ if TYPE_CHECKING:
     from .compatibility import compat as compat
     from .minimal import minimize as minimize
     from .minimal import minimize_all as minimize_all
-    from .needs import Finding as Finding
+    from .needs import CompatFinding as CompatFinding
 else:
     # A command imports only its own module, and the disassembler only `values`.
     _HOMES = {
         **dict.fromkeys(("relocate", "RelocationReport", "RelocatedRecord"), ".apply"),
-        **dict.fromkeys(("compat", "CompatReport", "KernelReport", "Finding"), ".compatibility"),
+        **dict.fromkeys(
+            ("compat", "CompatReport", "KernelReport", "CompatFinding"), ".compatibility"
+        ),
         **dict.fromkeys(("minimize", "minimize_all"), ".minimal"),
     }
 

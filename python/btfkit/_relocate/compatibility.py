@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from .._object import load_object
 from .._output import printable
 from .fleet import for_each_kernel
-from .needs import Finding, Needs
+from .needs import CompatFinding, Needs
 from .wording import counted, place
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class KernelReport:
     """One kernel's row."""
 
     kernel: str
-    findings: Sequence[Finding]
+    findings: Sequence[CompatFinding]
     """Worst first."""
     unchecked: Sequence[str]
     """The categories for which this kernel's BTF lacks the enum: helper, map type."""
@@ -94,7 +94,7 @@ class CompatReport:
         return f"<CompatReport {self.object!r}: fails on {failing} of {len(self.kernels)} kernels>"
 
 
-def _describe(finding: Finding) -> str:
+def _describe(finding: CompatFinding) -> str:
     where = place(finding.file, finding.line, finding.section, finding.byte_offset)
     category = "" if finding.category in _SELF_EXPLAINING else f"{finding.category} "
     return f"{where}  {category}{finding.subject}: {finding.reason}".lstrip()

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal, NamedTuple
 
-from .._errors import naming
+from .._errors import LimitError, naming
 from .._object import BpfObject, Extern
 from .._object import instructions as bpf
 from .._object.names import HELPERS, MAP_TYPES
@@ -15,6 +16,9 @@ from .flow import Facts, Listing, Reach, reach
 from .flow.machine import UNKNOWN, Address, Region, Value
 from .patch import code_of, plan_patches
 from .values import Target
+
+MAX_MISSES = 200_000
+"""Of one object on one kernel."""
 
 Severity = Literal["fatal", "unknown", "guarded", "optional"]
 SEVERITIES: tuple[Severity, ...] = ("fatal", "unknown", "guarded", "optional")
@@ -42,7 +46,7 @@ _HELPER_FALLBACKS = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class CompatFinding:
     """Something that an object uses and a kernel lacks."""
 
     severity: Severity
@@ -78,7 +82,7 @@ class Needs:
         self.listing = Listing(obj._image, kconfig)
         self._reached: dict[object, dict[int, Reach]] = {}
 
-    def check(self, target: Target) -> tuple[list[Finding], list[str]]:
+    def check(self, target: Target) -> tuple[list[CompatFinding], list[str]]:
         """The findings, worst first, and the categories that this target's BTF cannot answer."""
         check = _Check(self, target)
         with naming(self.obj.name):
@@ -90,7 +94,7 @@ class Needs:
             severity = miss.severity or _SEVERITY[reached[miss.at or 0]]
             findings.append(self._finding(miss, severity))
         findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
-        distinct: dict[object, Finding] = {}
+        distinct: dict[object, CompatFinding] = {}
         for each in findings:
             distinct.setdefault((each.category, each.subject, each.file, each.line), each)
         return list(distinct.values()), check.unchecked
@@ -103,13 +107,13 @@ class Needs:
             self._reached[key] = reach(self.listing, facts)
         return self._reached[key]
 
-    def _finding(self, miss: _Miss, severity: Severity) -> Finding:
+    def _finding(self, miss: _Miss, severity: Severity) -> CompatFinding:
         if miss.at is None:
-            return Finding(severity, *miss[:3])
+            return CompatFinding(severity, *miss[:3])
         section, offset = self.listing.sections[miss.at], self.listing.instructions[miss.at].offset
         line = self.obj.line_at(section, offset, nearest=True)
         file, number = (line.file, line.line) if line else (None, None)
-        return Finding(severity, *miss[:3], file, number, section, offset)
+        return CompatFinding(severity, *miss[:3], file, number, section, offset)
 
 
 class _Check:
@@ -124,7 +128,10 @@ class _Check:
 
     def misses(self) -> list[_Miss]:
         parts = (self._records, self._externs, self._helpers, self._maps, self._attach_targets)
-        return [miss for part in parts for miss in part()]
+        misses = list(islice((miss for part in parts for miss in part()), MAX_MISSES + 1))
+        if len(misses) > MAX_MISSES:
+            raise LimitError(f"its misses on one kernel pass the limit of {MAX_MISSES}")
+        return misses
 
     def facts(self, marked: frozenset[int]) -> Facts:
         # Linux 6.8 added this member, to verify only the global functions that are called.

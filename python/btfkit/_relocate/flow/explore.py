@@ -15,7 +15,7 @@ from .listing import Listing
 from .machine import RUNTIME, UNKNOWN, Address, Region, Stack, Value
 from .verdict import Node, unavoidable
 
-MAX_STEPS = 2_000_000
+MAX_STEPS = 1_500_000
 """How much work one object may take on one kernel. What lies beyond it is unknown."""
 _MAX_MARKS = 4096
 _MAX_CALL_DEPTH = 16
@@ -271,8 +271,8 @@ def _apply_writes(helper: str, registers: list[Value], stack: Stack) -> None:
 
 def reach(listing: Listing, facts: Facts) -> dict[int, Reach]:
     """For each marked instruction, whether verifying the listing's programs comes to it."""
-    # Finding the edges and the live registers costs about three steps an instruction.
-    steps_left = MAX_STEPS - 3 * len(listing.instructions)
+    # Finding the edges and the live registers costs about four steps an instruction.
+    steps_left = MAX_STEPS - 4 * len(listing.instructions)
     if steps_left <= 0:
         return dict.fromkeys(facts.marked, Reach.UNKNOWN)
     found = dict.fromkeys(facts.marked, Reach.NEVER)

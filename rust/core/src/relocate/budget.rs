@@ -24,9 +24,9 @@ impl Budget {
         Ok(())
     }
 
-    /// Pays for work that can be done without, but only from the first half of the budget.
+    /// Pays for work that can be done without, but only from the first fifth of the budget.
     pub fn can_spare(&self, work: usize) -> bool {
-        self.0.get() > MAX_WORK / 2 + work && self.spend(work).is_ok()
+        self.0.get() > MAX_WORK / 5 * 4 + work && self.spend(work).is_ok()
     }
 
     /// What `id`, a reference from `from`, stands for behind typedefs and qualifiers.

@@ -78,7 +78,9 @@ impl Miss<'_> {
                     names.push(name);
                     names.len() > MAX_NEAR_NAMES
                 };
-                search_members(within, collect, &mut Vec::new(), budget)?;
+                if budget.can_spare(within.vlen() * 8) {
+                    search_members(within, collect, &mut Vec::new(), budget)?;
+                }
                 with_hint("no such field", name, &names)
             }
             Self::Field(Gap::OtherType { name, found, wanted }) => {
