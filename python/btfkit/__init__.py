@@ -1,7 +1,5 @@
 """The toolkit for BTF, the type and line information of BPF programs and the Linux kernel."""
 
-import sys
-
 from ._native import __version__ as __version__
 
 # Each name's module is imported on first use: start-up is a large part of a quick command.
@@ -23,25 +21,119 @@ _EXPORTS = {
     "_merge": "MergedBtf merge",
     "_object": "BpfObject ByName Extern GlobalVariable Map ObjectFunction load_object",
     "_records": "Kind",
-    "_relocate": "CompatFinding CompatReport KernelReport RelocatedRecord RelocationReport compat minimize "
-    "minimize_all relocate",
+    "_relocate": "CompatFinding CompatReport KernelReport RelocatedRecord RelocationReport compat "
+    "minimize minimize_all relocate",
     "_show": "show",
     "_types": "Array Composite Const Datasec DatasecEntry DeclTag Enum Enum64 Enumerator Float "
     "Func FuncProto Fwd Int Member MemberPath Parameter Pointer Qualifier Restrict Step Struct "
     "Tracepoint Type TypeTag Typedef Union UnknownType Var Void Volatile",
 }
+
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
-__all__ = sorted(_HOMES)
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._btf import Btf as Btf
+    from ._builder import Builder as Builder
+    from ._builder import BuildResult as BuildResult
+    from ._builder import CodeSection as CodeSection
+    from ._builder import Field as Field
+    from ._builder import Handle as Handle
+    from ._builder import ProgramRecords as ProgramRecords
+    from ._check import Change as Change
+    from ._check import CheckReport as CheckReport
+    from ._check import Finding as Finding
+    from ._check import SanitizeReport as SanitizeReport
+    from ._check import check as check
+    from ._check import sanitize as sanitize
+    from ._codec import Codec as Codec
+    from ._codec import decode as decode
+    from ._disasm import disasm as disasm
+    from ._distill import distill as distill
+    from ._dump import dump as dump
+    from ._dwarf import from_dwarf as from_dwarf
+    from ._elf import EmbeddedElf as EmbeddedElf
+    from ._elf import embed as embed
+    from ._errors import AmbiguousError as AmbiguousError
+    from ._errors import BaseMismatchError as BaseMismatchError
+    from ._errors import BtfWarning as BtfWarning
+    from ._errors import Error as Error
+    from ._errors import FileError as FileError
+    from ._errors import FormatError as FormatError
+    from ._errors import LimitError as LimitError
+    from ._errors import MissingBaseError as MissingBaseError
+    from ._errors import NoBtfError as NoBtfError
+    from ._errors import NotFoundError as NotFoundError
+    from ._errors import UsageError as UsageError
+    from ._ext import CoreKind as CoreKind
+    from ._ext import CoreRecord as CoreRecord
+    from ._ext import FuncRecord as FuncRecord
+    from ._ext import LineRecord as LineRecord
+    from ._link import link as link
+    from ._load import kernel as kernel
+    from ._load import load as load
+    from ._load import load_all as load_all
+    from ._merge import MergedBtf as MergedBtf
+    from ._merge import merge as merge
+    from ._object import BpfObject as BpfObject
+    from ._object import ByName as ByName
+    from ._object import Extern as Extern
+    from ._object import GlobalVariable as GlobalVariable
+    from ._object import Map as Map
+    from ._object import ObjectFunction as ObjectFunction
+    from ._object import load_object as load_object
+    from ._records import Kind as Kind
+    from ._relocate import CompatFinding as CompatFinding
+    from ._relocate import CompatReport as CompatReport
+    from ._relocate import KernelReport as KernelReport
+    from ._relocate import RelocatedRecord as RelocatedRecord
+    from ._relocate import RelocationReport as RelocationReport
+    from ._relocate import compat as compat
+    from ._relocate import minimize as minimize
+    from ._relocate import minimize_all as minimize_all
+    from ._relocate import relocate as relocate
+    from ._show import show as show
+    from ._types import Array as Array
+    from ._types import Composite as Composite
+    from ._types import Const as Const
+    from ._types import Datasec as Datasec
+    from ._types import DatasecEntry as DatasecEntry
+    from ._types import DeclTag as DeclTag
+    from ._types import Enum as Enum
+    from ._types import Enum64 as Enum64
+    from ._types import Enumerator as Enumerator
+    from ._types import Float as Float
+    from ._types import Func as Func
+    from ._types import FuncProto as FuncProto
+    from ._types import Fwd as Fwd
+    from ._types import Int as Int
+    from ._types import Member as Member
+    from ._types import MemberPath as MemberPath
+    from ._types import Parameter as Parameter
+    from ._types import Pointer as Pointer
+    from ._types import Qualifier as Qualifier
+    from ._types import Restrict as Restrict
+    from ._types import Step as Step
+    from ._types import Struct as Struct
+    from ._types import Tracepoint as Tracepoint
+    from ._types import Type as Type
+    from ._types import Typedef as Typedef
+    from ._types import TypeTag as TypeTag
+    from ._types import Union as Union
+    from ._types import UnknownType as UnknownType
+    from ._types import Var as Var
+    from ._types import Void as Void
+    from ._types import Volatile as Volatile
+else:
+    del TYPE_CHECKING
+    __all__ = sorted(_HOMES)
 
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    home = f"{__name__}.{_HOMES[name]}"
-    __import__(home)
-    value = globals()[name] = getattr(sys.modules[home], name)
-    return value
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        home = __import__(f"{__name__}.{_HOMES[name]}", fromlist=[name])
+        value = globals()[name] = getattr(home, name)
+        return value
 
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    def __dir__():
+        return [*__all__, "__version__"]
