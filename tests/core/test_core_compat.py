@@ -230,3 +230,9 @@ def test_a_slow_run_draws_a_progress_bar(capsys, monkeypatch):
     paths = [kernels.vmlinuz(version) for version in kernels.VERSIONS]
     assert len(btfkit.compat(program(TOOL), paths, progress=True).kernels) == 2
     assert "/2 [" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("function", [btfkit.compat, btfkit.relocate, btfkit.minimize])
+def test_a_module_in_place_of_a_kernel_names_the_remedy(function):
+    with pytest.raises(btfkit.MissingBaseError, match=r"tcp_bbr.*--module"):
+        function(program(TOOL), kernels.modules()["tcp_bbr"])

@@ -17,7 +17,7 @@ from .._load import load, load_leaf
 from .._sources import source_name
 from .._sources.leaves import Leaf, btf_leaves, btf_leaves_by_file
 from .._sources.names import output_stem
-from .values import Target, each_source
+from .values import Target, each_source, not_a_kernel
 
 if TYPE_CHECKING:
     from .._sources import Source
@@ -89,13 +89,14 @@ class _Run(Generic[Result]):
         """None for a module that lies among the kernels."""
         if isinstance(kernel, Btf):
             return kernel
-        if not kernel.member:
-            return load(kernel.path) if kernel.path else load_leaf(kernel, None)
         try:
+            if not kernel.member:
+                return load(kernel.path) if kernel.path else load_leaf(kernel, None)
             if (btf := load_leaf(kernel, None)).base is None:
                 return btf
         except MissingBaseError:
-            pass
+            if not kernel.member:
+                raise not_a_kernel(kernel.name) from None
         self.passed_over.append(kernel.name)
         return None
 

@@ -7,10 +7,11 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from .._btf import Btf
-from .._errors import LimitError, naming
+from .._errors import LimitError, MissingBaseError, naming
 from .._ext import CoreRecord
 from .._load import load, load_all
 from .._native import relocate as native
+from .._sources import source_name
 
 if TYPE_CHECKING:
     from .._native.relocate import _Resolution
@@ -65,11 +66,21 @@ def each_source(sources: Source | Iterable[Source]) -> list[Source]:
     return list(sources)
 
 
+def not_a_kernel(name: str) -> MissingBaseError:
+    return MissingBaseError(
+        f"{name}: this is a module's split BTF, where a kernel's is expected: name the kernel, "
+        "and add this with --module, or modules= in Python"
+    )
+
+
 class Target:
     """A kernel and its modules, ready to answer the records of any number of objects."""
 
     def __init__(self, kernel: Source, modules: Source | Iterable[Source] = ()) -> None:
-        self.kernel = load(kernel)
+        try:
+            self.kernel = load(kernel)
+        except MissingBaseError:
+            raise not_a_kernel(source_name(kernel)) from None
         tables = [
             module._table
             for source in each_source(modules)
