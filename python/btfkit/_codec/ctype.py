@@ -27,6 +27,7 @@ _FLOATS = {4: ctypes.c_float, 8: ctypes.c_double}
 # What ctypes itself reads from a class or keeps in an instance.
 _RESERVED = {"_fields_", "_anonymous_", "_pack_", "_align_", "_layout_", "_swappedbytes_"}
 _RESERVED |= {"_abstract_", "_as_parameter_", "__dict__", "__slots__", *dir(ctypes.Structure)}
+_RESERVED |= {"from_address", "from_buffer", "from_buffer_copy", "from_param", "in_dll"}
 
 _making = threading.RLock()
 # An anonymous member's fields become its parent's, so made-up names must differ between classes.
@@ -209,7 +210,7 @@ class _Layout:
     def _class(self, base: type, fields: list[_Field], attributes: dict[str, Any]) -> Any:
         declared = [(field.name, field.ctype) for field in fields]
         if self._alignment_of(fields) < self.alignment:
-            declared.append(("<alignment>", _UNSIGNED[min(self.alignment, 8)] * 0))
+            declared.append(("<alignment>", _UNSIGNED.get(self.alignment, ctypes.c_longdouble) * 0))
         namespace = {
             "__module__": "btfkit",
             # Python 3.14 wants this named wherever `_pack_` is. Without bitfields it is the same.

@@ -25,7 +25,7 @@ class Row(NamedTuple):
 
 
 def table(rows: list[Row]) -> str:
-    text_width = min(max(len(row.text) for row in rows), _WIDEST_COLUMN)
+    text_width = min(max(len(row.text) for row in rows if row.offset), _WIDEST_COLUMN)
     offset_width = max(len(row.offset) for row in rows)
     size_width = max(len(row.size) for row in rows)
     return "".join(

@@ -22,10 +22,10 @@ from .kinds import (
 
 # Prototypes can nest into exponential text, and pointers can form a cycle. Past either limit, the
 # rest is an ellipsis.
-MAX_CHARACTERS = 32_768
+MAX_CHARACTERS = 65_536
 MAX_NESTING = 16
 ELLIPSIS = "/* ... */"
-_STEP_COST = 8
+_STEP_COST = 24
 
 
 def keyword(type: Type) -> str:
@@ -71,7 +71,7 @@ def _spaced(*words: str) -> str:
 class Speller:
     def __init__(self) -> None:
         self.effort = 0
-        """About the number of characters written so far, with a few more for each type met."""
+        """About the number of characters written so far, and `_STEP_COST` for each type met."""
         self._room = 0
 
     def declare(self, type: Type, name: str, specifier: str | None = None) -> str:

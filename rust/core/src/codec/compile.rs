@@ -191,7 +191,7 @@ impl Compiler<'_> {
             if length > 0 && start < end || start + length > size {
                 return Err(Error::usage(format!(
                     "{variable} has no place of its own in {section}; a compiler leaves that to \
-                     the loader, so open the object with load_object"
+                     the linker, so run the object through `btfkit link` first"
                 )));
             }
             end = end.max(start + length);

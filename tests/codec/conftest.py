@@ -1,0 +1,16 @@
+from pathlib import Path
+
+import pytest
+
+import btfkit
+from support import compile_c
+
+
+@pytest.fixture(scope="session")
+def events_path():
+    return compile_c(Path(__file__).with_name("data") / "events.c")
+
+
+@pytest.fixture(scope="session")
+def events(events_path):
+    return btfkit.load(events_path)
