@@ -34,6 +34,7 @@ pub struct Codec {
 }
 
 impl Codec {
+    #[inline]
     fn read<'py>(&self, py: Python<'py>, data: &[u8]) -> Result<Bound<'py, PyAny>, Failure<PyErr>> {
         self.plan.unpack(&ObjectMaker { py, names: &self.names, for_json: self.for_json }, data)
     }
@@ -79,6 +80,7 @@ impl Codec {
         exception(Error::new(kind, problem.to_string()).context(&self.label))
     }
 
+    #[inline]
     fn start(&self, input: &Input, offset: isize) -> PyResult<usize> {
         let length = input.len();
         usize::try_from(offset).ok().filter(|&start| start <= length).ok_or_else(|| {
@@ -111,6 +113,9 @@ impl Codec {
         size: Option<isize>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = buffer.py();
+        if let (Ok(bytes), 0, None) = (buffer.cast_exact::<PyBytes>(), offset, size) {
+            return self.read(py, bytes.as_bytes()).map_err(|failure| self.unreadable(failure));
+        }
         let input = Input::new(buffer, size)?;
         let start = self.start(&input, offset)?;
         let wanted = if self.plan.is_flexible() { usize::MAX } else { self.plan.size() };

@@ -213,7 +213,10 @@ def test_globals_give_their_initial_values(events_path):
     assert (route["metric"], route["hops"][1]["port"]) == (-2, 80)
     with open(events_path, "rb") as stream:
         data = ELFFile(stream).get_section_by_name(".data").data()
-    assert btfkit.link(events_path).btf[".data"].codec().unpack(data) == {"route": route, "limit": 7}
+    assert btfkit.link(events_path).btf[".data"].codec().unpack(data) == {
+        "route": route,
+        "limit": 7,
+    }
     with pytest.raises(btfkit.UsageError, match="no place of its own"):
         loaded.btf[".data"].codec()
 

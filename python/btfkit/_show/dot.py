@@ -114,8 +114,7 @@ def _shown_as(type: Type) -> Type:
 
 def _members(type: Type, start: int, depth: int, writer: Writer) -> Iterator[_Entry]:
     check_nesting(type, depth)
-    for member in type.members:
-        writer.spend(1, depth)
+    for member in writer.members(type):
         if member.name:
             text = writer.declare(member.type, member.name)
             width = f":{member.bit_size}" * member.is_bitfield

@@ -98,7 +98,7 @@ class _Body:
         """`start` is its bit offset in the outermost type, from which all offsets count."""
         check_nesting(type, depth)
         indent, end = INDENT * depth, 0
-        for member in sorted(type.members, key=lambda member: member.bit_offset):
+        for member in sorted(self._writer.members(type), key=lambda member: member.bit_offset):
             if member.bit_offset > end and not isinstance(type, Union):
                 self.holes.append(member.bit_offset - end)
                 self.rows.append(Row(f"{indent}/* hole: {amount(self.holes[-1])} */"))
@@ -110,7 +110,7 @@ class _Body:
     def _add_member(self, member: Member, start: int, depth: int) -> None:
         indent, inner = INDENT * depth, inline_body(member)
         suffix = f":{member.bit_size}" * member.is_bitfield + tagged(member.decl_tags) + ";"
-        self._writer.spend(1, len(indent) + len(suffix))
+        self._writer.spend(0, len(indent) + len(suffix))
         text = self._writer.declare(member.type, member.name, BODY if inner else None)
         if inner and BODY in text:
             front, text = text.split(BODY)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from .._errors import LimitError
-from .._types import Type
+from .._types import Member, Type
 from .._types.spelling import Speller
 
-# Anonymous members can nest into exponential output. All of a kernel takes a third of this.
-MAX_EFFORT = 32_000_000
+# Anonymous members can nest into exponential output. All of Debian's 6.12 takes 60% of this.
+MAX_EFFORT = 48_000_000
 _LINE_COST = 32
 
 
@@ -19,6 +19,10 @@ class Writer:
         text = self._speller.declare(type, name, specifier)
         self.spend(1)
         return text
+
+    def members(self, type: Type) -> tuple[Member, ...]:
+        self.spend(3 * len(type.resolve()._record().items))
+        return type.members
 
     def spend(self, lines: int, characters: int = 0) -> None:
         self._speller.effort += lines * _LINE_COST + characters

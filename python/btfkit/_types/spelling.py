@@ -26,6 +26,8 @@ MAX_CHARACTERS = 65_536
 MAX_NESTING = 16
 ELLIPSIS = "/* ... */"
 _STEP_COST = 24
+# Stands for the name in a remembered declaration. Control codes from an input are escaped.
+_NAME = "\1"
 
 
 def keyword(type: Type) -> str:
@@ -73,6 +75,7 @@ class Speller:
         self.effort = 0
         """About the number of characters written so far, and `_STEP_COST` for each type met."""
         self._room = 0
+        self._known: dict[tuple[Type, bool, str | None], str] = {}
 
     def declare(self, type: Type, name: str, specifier: str | None = None) -> str:
         """Declare `name` as `type`. A `specifier` replaces the struct or other name in front."""
@@ -87,7 +90,17 @@ class Speller:
         self._room -= len(text) + _STEP_COST
         return printable(kept, keep="") + ELLIPSIS * (kept != text)
 
-    def _declare(self, type: Type, declarator: str, specifier: str | None, nesting: int) -> str:
+    def _declare(self, type: Type, name: str, specifier: str | None, nesting: int) -> str:
+        key = (type, bool(name), specifier)
+        if text := self._known.get(key):
+            self._room -= len(text)
+        else:
+            text = self._spell(type, _NAME if name else "", specifier, nesting)
+            if not nesting or ELLIPSIS not in text:
+                self._known[key] = text
+        return text.replace(_NAME, name)
+
+    def _spell(self, type: Type, declarator: str, specifier: str | None, nesting: int) -> str:
         """C reads inside out, so the declarator grows around the name as the walk goes inward."""
         qualifiers: list[str] = []
         tags: list[str] = []

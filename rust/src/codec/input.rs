@@ -25,12 +25,13 @@ impl Input {
             let length = limited(bytes.as_bytes().len(), size)?;
             return Ok(Self::Bytes(bytes.clone().unbind(), length));
         }
-        if object.is_instance_of::<PyInt>() {
+        if object.is_exact_instance_of::<PyInt>() {
             return Self::at_address(object, size);
         }
         Self::of_buffer(object, size)
     }
 
+    #[inline]
     fn at_address(address: &Bound<'_, PyAny>, size: Option<isize>) -> PyResult<Self> {
         if size.is_none() {
             return Err(PyTypeError::new_err("an address needs its size: pass size="));
@@ -44,6 +45,7 @@ impl Input {
         }
     }
 
+    #[inline(never)]
     fn of_buffer(object: &Bound<'_, PyAny>, size: Option<isize>) -> PyResult<Self> {
         let plain = PyBuffer::<u8>::get(object).ok().filter(|buffer| buffer.is_c_contiguous());
         if let Some(buffer) = plain {

@@ -25,7 +25,7 @@ impl<'py> Maker for ObjectMaker<'_, 'py> {
     type Error = PyErr;
 
     // The stable ABI has no quick way to make an integer of more than 64 bits.
-    #[inline]
+    #[inline(always)]
     fn unsigned(&self, value: u128) -> PyResult<Self::Value> {
         match u64::try_from(value) {
             Ok(value) => value.into_bound_py_any(self.py),
@@ -33,7 +33,7 @@ impl<'py> Maker for ObjectMaker<'_, 'py> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn signed(&self, value: i128) -> PyResult<Self::Value> {
         match i64::try_from(value) {
             Ok(value) => value.into_bound_py_any(self.py),

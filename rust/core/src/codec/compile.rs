@@ -5,11 +5,11 @@ use hashbrown::HashMap;
 use super::float::FloatFormat;
 use super::plan::{
     Arm, Choice, Discriminant, Enumerators, Field, NameId, Node, NodeId, Options, Plan, Record,
-    Scalar, Shape,
+    Scalar, Shape, Shortcut,
 };
 use super::variants::{Role, roles};
 use super::{MAX_DEPTH, MAX_NAME_BYTES, MAX_PARTS, MAX_SIZE, MAX_WEIGHT};
-use crate::format::{Array, Btf, Int, Kind, StrOffset, Type, TypeId};
+use crate::format::{Array, Btf, Int, Kind, Member, StrOffset, Type, TypeId};
 use crate::query::Index;
 use crate::{Error, Result};
 
@@ -203,6 +203,7 @@ impl Compiler<'_> {
                 bit_size: None,
                 in_union: false,
                 choice: None,
+                shortcut: self.plan.shortcut(node),
             };
             self.add_field(&mut draft, field, depth);
         }
@@ -217,8 +218,9 @@ impl Compiler<'_> {
         let is_union = parent.kind() == Kind::Union;
         let mut choice = None;
         for (position, member) in parent.members().enumerate() {
-            let (offset, width) = self.btf.member_bits(parent, member)?;
             let ty = self.btf.resolve(member.type_id)?;
+            let (offset, width) =
+                self.btf.member_bits(parent, Member { type_id: ty.id, ..member })?;
             let roles = if is_union { roles(self.index, parent, position) } else { Vec::new() };
             self.spend(parent, roles.len())?;
             let is_anonymous = self.btf.string_is(member.name, b"");
@@ -232,7 +234,7 @@ impl Compiler<'_> {
             let size = self.size_of(ty).map_err(|error| error.context(parent))?;
             let bit_size = width.map_or(size * 8, |width| width as usize);
             let is_integer = ty.kind() == Kind::Int || ty.kind().is_enum();
-            // clang writes a bitfield that is as wide as its type like any other member.
+            // A bitfield as wide as its type may be marked only by its odd offset.
             let is_bitfield = width.is_some() || offset % 8 != 0;
             if offset + bit_size as u64 > u64::from(parent.size()) * 8 {
                 return Err(misplaced("ends past the end of its parent"));
@@ -267,7 +269,8 @@ impl Compiler<'_> {
                 let node = self.node(ty.id, inner.is_last, inner.depth)?;
                 let (name, bit_size) =
                     (self.name(parent, member.name)?, is_bitfield.then_some(bit_size));
-                let field = Field { name, node, bit_offset, bit_size, in_union, choice };
+                let shortcut = if is_bitfield { Shortcut::None } else { self.plan.shortcut(node) };
+                let field = Field { name, node, bit_offset, bit_size, in_union, choice, shortcut };
                 self.add_field(draft, field, place.depth);
             }
         }

@@ -54,6 +54,28 @@ impl Plan {
         (field.bit_offset + bit_size).div_ceil(8)
     }
 
+    pub(super) fn shortcut(&self, node: NodeId) -> Shortcut {
+        let node = &self.nodes[node];
+        let signed = match &node.shape {
+            Shape::Text if !node.flexible && !self.options.whole_strings => {
+                return Shortcut::String(node.size as u32);
+            }
+            _ if self.order != ByteOrder::NATIVE => return Shortcut::None,
+            Shape::Scalar(Scalar::Integer { signed }) => *signed,
+            Shape::Scalar(Scalar::Enum(values)) if !self.options.enum_names => values.signed,
+            _ => return Shortcut::None,
+        };
+        match (signed, node.size) {
+            (false, 1) => Shortcut::U8,
+            (false, 2) => Shortcut::U16,
+            (false, 4) => Shortcut::U32,
+            (false, 8) => Shortcut::U64,
+            (true, 4) => Shortcut::I32,
+            (true, 8) => Shortcut::I64,
+            _ => Shortcut::None,
+        }
+    }
+
     pub fn names(&self) -> &[String] {
         &self.names
     }
@@ -126,6 +148,22 @@ pub(super) struct Field {
     pub in_union: bool,
     /// For a variant of a Rust enum, its place in [`Record::choices`].
     pub choice: Option<usize>,
+    pub shortcut: Shortcut,
+}
+
+/// How to read the commonest members without a look at their node: whole integers in this
+/// machine's byte order, and strings.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Shortcut {
+    None,
+    U8,
+    U16,
+    U32,
+    U64,
+    I32,
+    I64,
+    /// A `char` array of this length, up to its first NUL.
+    String(u32),
 }
 
 /// The variants of a Rust enum, of which one is live.

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::bits::sign_extend;
-use super::plan::{Field, NameId, Node, NodeId, Plan, Record, Scalar, Shape};
+use super::plan::{Choice, Field, NameId, Node, NodeId, Plan, Record, Scalar, Shape, Shortcut};
 use super::{Fault, MAX_WEIGHT};
 
 /// Builds the caller's own values, so that no tree is made only to be converted.
@@ -59,10 +59,14 @@ type Made<M> = Result<<M as Maker>::Value, Failure<<M as Maker>::Error>>;
 
 impl Plan {
     /// Reads the value at the start of `data`. A flexible array takes all that follows.
+    #[inline]
     pub fn unpack<M: Maker>(&self, maker: &M, data: &[u8]) -> Made<M> {
         self.check_length(data.len()).map_err(Failure::Fault)?;
-        let room = Cell::new(MAX_WEIGHT);
-        Reader { plan: self, maker, room }.value(&self.nodes[self.root], data, false)
+        let reader = Reader { plan: self, maker, room: Cell::new(MAX_WEIGHT) };
+        match &self.nodes[self.root] {
+            Node { shape: Shape::Record(record), .. } => reader.record(record, data, false),
+            root => reader.value(root, data, false),
+        }
     }
 
     /// Refuses a buffer too short for a value, and names the first member that it cuts.
@@ -109,11 +113,8 @@ impl<M: Maker> Reader<'_, M> {
         match &node.shape {
             Shape::Scalar(scalar) => self.scalar(scalar, data, 0, node.size * 8),
             Shape::Text => {
-                let mut text = self.bytes(node, data)?;
-                if !self.plan.options.whole_strings {
-                    text = &text[..memchr::memchr(0, text).unwrap_or(text.len())];
-                }
-                Ok(self.maker.text(text)?)
+                let (all, is_whole) = (self.bytes(node, data)?, self.plan.options.whole_strings);
+                Ok(self.maker.text(if is_whole { all } else { up_to_nul(all) })?)
             }
             Shape::Bytes => Ok(self.maker.bytes(self.bytes(node, data)?)?),
             &Shape::Array { element, count } => {
@@ -162,33 +163,62 @@ impl<M: Maker> Reader<'_, M> {
 
     #[inline(never)]
     fn record(&self, record: &Record, data: &[u8], in_union: bool) -> Made<M> {
+        let has_variants = !record.choices.is_empty();
+        let live =
+            if has_variants { self.live_fields(record, data, in_union)? } else { Vec::new() };
         let mut made = self.maker.new_record();
-        let mut live = Vec::new();
-        for choice in &record.choices {
-            let tag = choice.tag(self.plan.order, data);
-            live.push(choice.live_field(tag));
-            // Within a union, the bytes may be another arm's; then no variant is live.
-            if let (Some(tag), Some(None), false) = (tag, live.last(), in_union) {
-                let problem = format!("no variant has the discriminant {tag}");
-                return Err(Failure::Fault(Fault::new(problem)));
-            }
-        }
         for (position, field) in record.fields.iter().enumerate() {
-            if field.choice.is_some_and(|choice| live[choice] != Some(position)) {
+            if has_variants && field.choice.is_some_and(|choice| live[choice] != Some(position)) {
                 continue;
             }
-            let node = &self.plan.nodes[field.node];
-            let value = match (&node.shape, field.bit_size) {
-                (Shape::Scalar(scalar), Some(bits)) => {
-                    self.scalar(scalar, data, field.bit_offset, bits)
-                }
-                _ => self.value(node, &data[field.bit_offset / 8..], in_union || field.in_union),
+            let (maker, own) = (self.maker, &data[field.bit_offset / 8..]);
+            let value = match field.shortcut {
+                Shortcut::U8 => maker.unsigned(own[0].into())?,
+                Shortcut::U16 => maker.unsigned(u16::from_ne_bytes(head(own)).into())?,
+                Shortcut::U32 => maker.unsigned(u32::from_ne_bytes(head(own)).into())?,
+                Shortcut::U64 => maker.unsigned(u64::from_ne_bytes(head(own)).into())?,
+                Shortcut::I32 => maker.signed(i32::from_ne_bytes(head(own)).into())?,
+                Shortcut::I64 => maker.signed(i64::from_ne_bytes(head(own)).into())?,
+                Shortcut::String(length) => maker.text(up_to_nul(&own[..length as usize]))?,
+                Shortcut::None => self.field(field, data, in_union)?,
             };
-            let locate = |fault: Box<Fault>| fault.in_member(&self.plan.names[field.name]);
-            let value = value.map_err(|failure| failure.map_fault(locate))?;
-            self.maker.set(&mut made, field.name, value)?;
+            maker.set(&mut made, field.name, value)?;
         }
         Ok(self.maker.finish_record(made))
+    }
+
+    #[inline(never)]
+    fn field(&self, field: &Field, data: &[u8], in_union: bool) -> Made<M> {
+        let node = &self.plan.nodes[field.node];
+        let value = match (&node.shape, field.bit_size) {
+            (Shape::Scalar(scalar), Some(bits)) => {
+                self.scalar(scalar, data, field.bit_offset, bits)
+            }
+            _ => self.value(node, &data[field.bit_offset / 8..], in_union || field.in_union),
+        };
+        let locate = |fault: Box<Fault>| fault.in_member(&self.plan.names[field.name]);
+        value.map_err(|failure| failure.map_fault(locate))
+    }
+
+    /// The live variant of each Rust enum in the record.
+    #[inline(never)]
+    fn live_fields(
+        &self,
+        record: &Record,
+        data: &[u8],
+        in_union: bool,
+    ) -> Result<Vec<Option<usize>>, Failure<M::Error>> {
+        let live = |choice: &Choice| {
+            let tag = choice.tag(self.plan.order, data);
+            match (choice.live_field(tag), tag) {
+                // Within a union, the bytes may be another arm's; then no variant is live.
+                (None, Some(tag)) if !in_union => Err(Failure::Fault(Fault::new(format!(
+                    "no variant has the discriminant {tag}"
+                )))),
+                (field, _) => Ok(field),
+            }
+        };
+        record.choices.iter().map(live).collect()
     }
 
     #[inline]
@@ -212,4 +242,14 @@ impl<M: Maker> Reader<'_, M> {
         self.room.set(room);
         Ok(())
     }
+}
+
+#[inline]
+fn head<const LENGTH: usize>(data: &[u8]) -> [u8; LENGTH] {
+    *data.first_chunk().expect("a member lies within its record")
+}
+
+#[inline]
+fn up_to_nul(text: &[u8]) -> &[u8] {
+    &text[..memchr::memchr(0, text).unwrap_or(text.len())]
 }
