@@ -4,7 +4,7 @@
 use hashbrown::HashSet;
 
 use super::printer::{Context, Printer, keyword};
-use super::shape::{is_opaque, is_transparent};
+use super::shape::is_transparent;
 use super::{is_named, names, scalar};
 use crate::Result;
 use crate::format::{Kind, Type, TypeId};
@@ -18,10 +18,16 @@ struct Qualifiers {
 }
 
 impl Qualifiers {
-    fn write(self, text: &mut Vec<u8>, is_object_pointer: bool) {
-        text.put(if self.is_const { "const " } else { "" });
-        text.put(if self.is_volatile { "volatile " } else { "" });
-        text.put(if self.is_restrict && is_object_pointer { "restrict " } else { "" });
+    fn any(self) -> bool {
+        self.is_const || self.is_volatile || self.is_restrict
+    }
+
+    fn write(self, text: &mut Vec<u8>, can_restrict: bool) {
+        if self.any() {
+            text.put(if self.is_const { "const " } else { "" });
+            text.put(if self.is_volatile { "volatile " } else { "" });
+            text.put(if can_restrict { "restrict " } else { "" });
+        }
     }
 }
 
@@ -56,8 +62,8 @@ impl<'a> Printer<'a> {
                     if !(context.in_comment || defines_base && at + 1 == layers.len()) {
                         self.type_tags(pointer)?;
                     }
-                    let is_object_pointer = !self.points_to_function(pointer);
-                    qualifiers.write(self.text.put("*"), is_object_pointer);
+                    let can_restrict = qualifiers.is_restrict && !self.points_to_function(pointer);
+                    qualifiers.write(self.text.put("*"), can_restrict);
                 }
                 _ => _ = self.text.put(if follows_pointer(at) { "(" } else { "" }),
             }
@@ -103,7 +109,7 @@ impl<'a> Printer<'a> {
                     (Layer::Pointer(ty, std::mem::take(&mut qualifiers)), pointee)
                 }
                 // The qualifiers of an array are those of its elements.
-                (_, Some(array)) if self.shapes.get(ty.id).size.is_some() => {
+                (_, Some(array)) if self.shapes.get(ty.id).size().is_some() => {
                     (Layer::Array(array.count), self.btf.get(array.element))
                 }
                 (Kind::FuncProto, _) => {
@@ -113,7 +119,7 @@ impl<'a> Printer<'a> {
                     (Layer::Function(ty), if is_returnable { ty.target() } else { void })
                 }
                 _ => {
-                    if self.shapes.resolve(ty.id).kind() == Kind::FuncProto {
+                    if qualifiers.any() && self.shapes.resolve(ty.id).kind() == Kind::FuncProto {
                         qualifiers = Qualifiers::default();
                     }
                     return Ok(Parts {
@@ -133,11 +139,11 @@ impl<'a> Printer<'a> {
     fn base_type(&mut self, ty: Type<'a>, context: Context) -> Result<bool> {
         let has_body = ty.kind().is_composite() || ty.kind().is_enum();
         match ty.kind() {
-            _ if is_opaque(ty) => {
+            _ if ty.kind() != Kind::Typedef && self.shapes.get(ty.id).is_opaque => {
                 self.text.put("struct { unsigned char bytes[").number(ty.size()).put("]; }");
                 return Ok(true);
             }
-            Kind::Int | Kind::Float => _ = self.text.put(scalar::spelling(ty).unwrap_or_default()),
+            Kind::Int | Kind::Float | Kind::Typedef => self.put_type_name(ty)?,
             Kind::Ptr => {
                 let mut context = context;
                 (context.in_comment, context.has_real_pointers) = (true, true);
@@ -145,7 +151,7 @@ impl<'a> Printer<'a> {
                 self.declaration(ty.id, b"", context)?;
                 self.text.put(" */");
             }
-            kind if is_named(ty) && (has_body || matches!(kind, Kind::Typedef | Kind::Fwd)) => {
+            kind if (has_body || kind == Kind::Fwd) && is_named(ty) => {
                 self.put_type_name(ty)?;
             }
             _ if !has_body => _ = self.text.put("void"),
@@ -197,7 +203,7 @@ impl<'a> Printer<'a> {
         match resolved.kind() {
             Kind::FuncProto => false,
             Kind::Fwd => !is_named(resolved),
-            _ => self.shapes.get(id).size.is_none(),
+            _ => self.shapes.get(id).size().is_none(),
         }
     }
 

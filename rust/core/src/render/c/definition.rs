@@ -1,10 +1,10 @@
 //! The bodies of structs, unions and enums.
 
+use super::is_named;
 use super::layout::{Field, Form, Layout};
 use super::names::{self, Namespace};
 use super::printer::{Context, Printer, keyword};
 use super::scalar::{self, EnumForm, Sizing};
-use super::{has_text, is_named};
 use crate::Result;
 use crate::format::{Kind, Type};
 use crate::render::text::Put;
@@ -18,7 +18,7 @@ impl<'a> Printer<'a> {
     /// Writes from `{` to `}` and its attribute.
     pub fn record_body(&mut self, record: Type<'a>, mut context: Context) -> Result<()> {
         context.has_real_pointers = false;
-        let mut members = Namespace::default();
+        let mut members = Namespace::with_capacity(record.vlen());
         self.reserve_members(record, &mut members, context)?;
         self.body(record, &mut members, context)
     }
@@ -32,8 +32,9 @@ impl<'a> Printer<'a> {
     ) -> Result<()> {
         for member in record.members() {
             self.effort.step()?;
-            if has_text(self.btf, member.name) {
-                members.reserve(self.read(member.name)?);
+            let name = self.read(member.name)?;
+            if !name.is_empty() {
+                members.reserve(name);
             } else {
                 let inner = self.shapes.resolve(member.type_id);
                 self.reserve_members(inner, members, context.nested(inner)?)?;
@@ -164,7 +165,7 @@ impl<'a> Printer<'a> {
             self.text.push(b';');
             return Ok(());
         }
-        let name = members.claim(self.read(field.name)?);
+        let name = members.claim_reserved(self.read(field.name)?);
         match field.form {
             Form::Bytes => self.bytes(&name, field.bits / 8),
             Form::IntegerBitfield(integer) => {

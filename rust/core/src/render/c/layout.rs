@@ -4,7 +4,7 @@
 //! is impossible otherwise, and every gap that the compiler would not leave is padded. Members
 //! that overlap, as in a Rust enum, go into separate lanes of an anonymous union.
 
-use super::shape::{Shapes, is_opaque};
+use super::shape::Shapes;
 use super::{has_text, scalar};
 use crate::format::{Kind, Member, StrOffset, Type, TypeId};
 
@@ -43,7 +43,8 @@ impl Field {
 
     /// The bit offset that the compiler gives it when the members before end at `position`.
     pub fn placed_after(&self, position: u64, is_packed: bool) -> u64 {
-        let unit = if is_packed { 8 } else { 8 * u64::from(self.align) };
+        // Saying that it is a power of two spares a division for each member.
+        let unit = 8 << if is_packed { 0 } else { self.align.trailing_zeros() };
         if self.is_bitfield() && (is_packed || position % unit + self.bits <= unit) {
             return position;
         }
@@ -64,7 +65,8 @@ impl Layout {
     pub fn of(shapes: &Shapes, record: Type) -> Self {
         let is_union = record.kind() == Kind::Union;
         let field = |(index, member)| Field::of(shapes, record, index, member);
-        let mut fields: Vec<_> = record.members().enumerate().filter_map(field).collect();
+        let mut fields = Vec::with_capacity(record.vlen());
+        fields.extend(record.members().enumerate().filter_map(field));
         if !is_union {
             fields.sort_by_key(|field| (field.bit_offset, field.bits != 0));
         }
@@ -89,13 +91,21 @@ impl Layout {
 
 impl Field {
     /// `None` for a member that C cannot show: unnamed padding, or one outside its record.
+    #[inline]
     fn of(shapes: &Shapes, record: Type, index: usize, member: Member) -> Option<Self> {
-        let (shape, resolved) = (shapes.get(member.type_id), shapes.resolve(member.type_id));
+        let shape = shapes.get(member.type_id);
         let is_named = has_text(shapes.btf, member.name);
-        if !is_named && !resolved.kind().is_composite() {
+        if !is_named && !shapes.resolve(member.type_id).kind().is_composite() {
             return None;
         }
-        let (bit_offset, width) = stated_bits(record, member, resolved);
+        let (bit_offset, width) = if shape.is_partial {
+            old_bitfield(record, member, shape.resolved)
+        } else {
+            (
+                member.bit_offset.into(),
+                (member.bitfield_size != 0).then_some(member.bitfield_size.into()),
+            )
+        };
         let room = (8 * u64::from(record.size())).checked_sub(bit_offset)?;
         let field = |form, bits, align| {
             Some(Self { name: member.name, type_id: member.type_id, form, bit_offset, bits, align })
@@ -107,7 +117,7 @@ impl Field {
                 .unwrap_or(room)
                 .min(room)
         };
-        let type_bits = shape.size.map(|size| 8 * size);
+        let type_bits = shape.size().map(|size| 8 * size);
         if width.is_none() && bit_offset % 8 == 0 {
             return match type_bits.filter(|&bits| bits <= room) {
                 Some(bits) if is_named => field(Form::Value, bits, shape.align),
@@ -121,9 +131,10 @@ impl Field {
         if !is_named || bits == 0 {
             return None;
         }
+        let resolved = shapes.resolve(member.type_id);
         let is_integer = resolved.kind() == Kind::Int || resolved.kind().is_enum();
         let widest = if scalar::is_bool(resolved) { Some(1) } else { type_bits };
-        if is_integer && !is_opaque(resolved) && widest.is_some_and(|widest| bits <= widest) {
+        if is_integer && !shape.is_opaque && widest.is_some_and(|widest| bits <= widest) {
             return field(Form::Bitfield, bits, shape.align);
         }
         let size = bits.div_ceil(8).next_power_of_two();
@@ -133,8 +144,8 @@ impl Field {
 }
 
 /// `Btf::member_bits`, but for a type that is resolved already, so at any depth of typedefs.
-fn stated_bits(record: Type, member: Member, resolved: Type) -> (u64, Option<u64>) {
-    let direct = Member { type_id: resolved.id, ..member };
+fn old_bitfield(record: Type, member: Member, resolved: TypeId) -> (u64, Option<u64>) {
+    let direct = Member { type_id: resolved, ..member };
     let (offset, width) = record.btf.member_bits(record, direct).unwrap_or_default();
     (offset, width.map(u64::from))
 }

@@ -41,8 +41,8 @@ pub fn header(btf: &Btf, roots: Option<&[TypeId]>, control: &Control, sink: Sink
         printer.step(step)?;
     }
     // An anonymous enum that only variables or parameters use still defines constants.
-    for ty in btf.all_types().filter(|&ty| roots.is_none() && order::is_bare_enum(ty)) {
-        if !printer.has_printed(ty) {
+    for ty in std::mem::take(&mut printer.enums).into_iter().filter(|_| roots.is_none()) {
+        if order::is_bare_enum(ty) && !printer.has_printed(ty) {
             printer.step(Step::Define(ty.id))?;
         }
     }
@@ -114,6 +114,7 @@ impl<'a> Effort<'a> {
         self.spend(Self::STEP)
     }
 
+    #[inline]
     fn read<'b>(&self, btf: &'b Btf, offset: u32) -> Result<&'b [u8]> {
         let text = btf.string(offset);
         self.spend(text.len()).map(|()| text)
@@ -129,10 +130,12 @@ fn too_large() -> Error {
 }
 
 /// Whether the type has a name, without finding the name's end.
+#[inline]
 fn is_named(ty: Type) -> bool {
     has_text(ty.btf, ty.name_offset())
 }
 
+#[inline]
 fn has_text(btf: &Btf, offset: u32) -> bool {
     let (strings, at) = btf.locate_string(offset);
     strings.get(at).is_some_and(|&byte| byte != 0)

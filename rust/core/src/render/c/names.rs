@@ -17,19 +17,31 @@ struct Entry {
 
 /// One of C's name spaces. A name goes to its first holder; later ones get `___2`, `___3` and so
 /// on, which CO-RE ignores when it looks a type up.
-#[derive(Default)]
 pub struct Namespace<'a> {
     entries: HashMap<Name<'a>, Entry>,
+    /// Whether the reserved names are all different identifiers, so that each can keep its own.
+    is_plain: bool,
 }
 
 impl<'a> Namespace<'a> {
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self { entries: HashMap::with_capacity(capacity), is_plain: true }
+    }
+
     /// Keeps a name for a holder that has it in the BTF, so that no made-up name takes its place.
     pub fn reserve(&mut self, name: &'a [u8]) {
-        self.entries.entry(Cow::Borrowed(name)).or_default();
+        let is_new = self.entries.insert(Cow::Borrowed(name), Entry::default()).is_none();
+        self.is_plain = self.is_plain && is_new && is_identifier(name);
     }
 
     pub fn knows(&self, name: &[u8]) -> bool {
         self.entries.contains_key(name)
+    }
+
+    /// `claim`, with no lookup in the usual case. Each `reserve` allows one call.
+    #[inline]
+    pub fn claim_reserved(&mut self, name: &'a [u8]) -> Name<'a> {
+        if self.is_plain { Cow::Borrowed(name) } else { self.claim(name) }
     }
 
     pub fn claim(&mut self, name: &'a [u8]) -> Name<'a> {
@@ -62,7 +74,7 @@ impl<'a> Namespace<'a> {
 
 pub fn is_identifier(name: &[u8]) -> bool {
     name.first().is_some_and(|first| !first.is_ascii_digit())
-        && name.iter().all(|&byte| is_word_byte(byte))
+        && name.iter().fold(true, |so_far, &byte| so_far & WORD_BYTES[usize::from(byte)])
         && !is_reserved(name)
 }
 
@@ -72,16 +84,21 @@ pub fn identifier(name: &[u8]) -> Vec<u8> {
     if name.first().is_none_or(u8::is_ascii_digit) {
         made.push(b'_');
     }
-    made.extend(name.iter().map(|&byte| if is_word_byte(byte) { byte } else { b'_' }));
+    made.extend(name.iter().map(|&byte| if WORD_BYTES[usize::from(byte)] { byte } else { b'_' }));
     while is_reserved(&made) {
         made.push(b'_');
     }
     made
 }
 
-fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_'
-}
+static WORD_BYTES: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0u8);
+    while byte < 128 {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+        byte += 1;
+    }
+    table
+};
 
 /// A name that is free in C11 but a keyword in C23.
 pub fn is_c23_keyword(name: &[u8]) -> bool {
@@ -129,7 +146,7 @@ mod tests {
 
     #[test]
     fn made_up_names_give_way_to_real_ones() {
-        let mut space = Namespace::default();
+        let mut space = Namespace::with_capacity(0);
         let names = ["a.b", "s", "s", "s", "a_b", "s___2", "int", "", "9"];
         names.iter().for_each(|name| space.reserve(name.as_bytes()));
         let claimed =

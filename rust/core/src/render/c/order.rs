@@ -72,14 +72,16 @@ impl Order {
     fn visit_all(&mut self, shapes: &Shapes, effort: &Effort) -> Result<()> {
         let btf = shapes.btf;
         let mut is_used = vec![false; btf.end_id() as usize];
-        for id in btf.all_types().flat_map(Type::references) {
-            is_used[id as usize] = true;
+        for ty in btf.all_types().filter(|ty| ty.kind() != Kind::Func) {
+            ty.references().for_each(|id| is_used[id as usize] = true);
         }
         for ty in btf.all_types() {
             if is_bare_enum(ty) && !is_used[ty.id as usize] {
                 self.steps.push(Step::Define(ty.id));
             }
-            self.visit(shapes, ty.id, Need::Complete, effort)?;
+            if ty.kind() != Kind::Func && !is_met(self.visits[ty.id as usize], Need::Complete) {
+                self.visit(shapes, ty.id, Need::Complete, effort)?;
+            }
         }
         Ok(())
     }
@@ -112,10 +114,16 @@ impl Order {
     fn visit(&mut self, shapes: &Shapes, id: TypeId, need: Need, effort: &Effort) -> Result<()> {
         self.enter(shapes, id, need)?;
         while let Some(frame) = self.path.last_mut() {
-            effort.step()?;
             let (ty, need) = (shapes.btf.get(frame.id), frame.need);
-            frame.next += 1;
-            match requirement(ty, need, frame.next - 1) {
+            let unmet = loop {
+                effort.step()?;
+                frame.next += 1;
+                match requirement(ty, need, frame.next - 1) {
+                    Some((id, need)) if is_met(self.visits[id as usize], need) => {}
+                    unmet => break unmet,
+                }
+            };
+            match unmet {
                 Some((id, need)) => self.enter(shapes, id, need)?,
                 None => self.leave(ty, need),
             }
@@ -128,15 +136,12 @@ impl Order {
         let has_two_stages = is_alias(ty) || ty.kind().is_composite() && is_named(ty);
         let need = if has_two_stages { need } else { Need::Complete };
         match self.visits[id as usize] {
-            [_, Visit::Done] => {}
-            visits => match visits[need as usize] {
-                Visit::Done => {}
-                Visit::Open => return self.cut_cycle(shapes, id, need),
-                Visit::New => {
-                    self.visits[id as usize][need as usize] = Visit::Open;
-                    self.path.push(Frame { id, need, next: 0 });
-                }
-            },
+            visits if is_met(visits, need) => {}
+            visits if visits[need as usize] == Visit::Open => self.cut_cycle(shapes, id, need)?,
+            _ => {
+                self.visits[id as usize][need as usize] = Visit::Open;
+                self.path.push(Frame { id, need, next: 0 });
+            }
         }
         Ok(())
     }
@@ -174,7 +179,12 @@ impl Order {
     }
 }
 
+fn is_met(visits: [Visit; 2], need: Need) -> bool {
+    visits[need as usize] == Visit::Done || visits[Need::Complete as usize] == Visit::Done
+}
+
 /// What must come before `ty` can meet `need`, one by one.
+#[inline]
 fn requirement(ty: Type, need: Need, index: usize) -> Option<(TypeId, Need)> {
     let only = |id, need| (index == 0).then_some((id, need));
     match (ty.kind(), need) {

@@ -28,6 +28,7 @@ pub struct Context {
 }
 
 impl Context {
+    #[inline]
     pub fn nested(self, ty: Type) -> Result<Self> {
         if self.nesting >= MAX_NESTING {
             return Err(Error::limit(format!(
@@ -53,11 +54,14 @@ pub struct Printer<'a> {
     pub macros: Macros,
     /// Typedefs, enumerators, functions and variables.
     pub identifiers: Namespace<'a>,
+    pub enums: Vec<Type<'a>>,
     pub printed_enums: HashSet<TypeId>,
     tags: Namespace<'a>,
     /// By name, and whether it is a union's.
     first_tags: HashMap<(&'a [u8], bool), Tag<'a>>,
-    type_names: HashMap<TypeId, Name<'a>>,
+    type_names: Vec<Name<'a>>,
+    /// By id, one more than the position in `type_names`; 0 until the type has a name.
+    name_numbers: Vec<u32>,
 }
 
 impl<'a> Printer<'a> {
@@ -68,6 +72,8 @@ impl<'a> Printer<'a> {
         effort: &'a Effort<'a>,
     ) -> Result<Self> {
         let btf = shapes.btf;
+        let enums: Vec<_> = btf.all_types().filter(|ty| ty.kind().is_enum()).collect();
+        let constants: usize = enums.iter().map(|ty| ty.vlen()).sum();
         let mut printer = Self {
             btf,
             shapes,
@@ -75,11 +81,13 @@ impl<'a> Printer<'a> {
             effort,
             text: Vec::new(),
             macros: Macros::default(),
-            identifiers: Namespace::default(),
+            identifiers: Namespace::with_capacity(order.steps.len() / 4 + constants),
+            enums,
             printed_enums: HashSet::new(),
-            tags: Namespace::default(),
-            first_tags: HashMap::new(),
-            type_names: HashMap::new(),
+            tags: Namespace::with_capacity(order.steps.len()),
+            first_tags: HashMap::with_capacity(order.steps.len()),
+            type_names: Vec::new(),
+            name_numbers: vec![0; btf.end_id() as usize],
         };
         let declared =
             order.steps.iter().map(|(Step::Declare(id) | Step::Define(id))| btf.get(*id));
@@ -91,12 +99,13 @@ impl<'a> Printer<'a> {
                 _ => printer.tags.reserve(name),
             }
         }
-        for enumerator in btf.all_types().flat_map(Type::enumerators) {
+        for enumerator in printer.enums.iter().flat_map(|ty| ty.enumerators()) {
             printer.identifiers.reserve(effort.read(btf, enumerator.name)?);
         }
         Ok(printer)
     }
 
+    #[inline]
     pub fn read(&self, offset: StrOffset) -> Result<&'a [u8]> {
         self.effort.read(self.btf, offset)
     }
@@ -110,6 +119,7 @@ impl<'a> Printer<'a> {
     }
 
     /// Accounts for one more piece of text.
+    #[inline]
     pub fn advance(&self) -> Result<()> {
         if self.text.len() > MAX_OUTPUT {
             return Err(too_large());
@@ -125,13 +135,15 @@ impl<'a> Printer<'a> {
 
     /// Writes an identifier, through a macro that renames it where it is a keyword.
     pub fn put_name(&mut self, name: &[u8]) {
-        let is_keyword = names::is_c23_keyword(name);
-        self.macros.c23 |= is_keyword;
-        self.text.put(if is_keyword { "BTFKIT_C23(" } else { "" }).extend_from_slice(name);
-        self.text.put(if is_keyword { ")" } else { "" });
+        if !names::is_c23_keyword(name) {
+            return self.text.extend_from_slice(name);
+        }
+        self.macros.c23 = true;
+        self.text.put("BTFKIT_C23(").extend_from_slice(name);
+        self.text.push(b')');
     }
 
-    /// Writes a use of a named struct, union, enum or typedef.
+    /// Writes a use of a number type, or of a named struct, union, enum or typedef.
     pub fn put_type_name(&mut self, ty: Type<'a>) -> Result<()> {
         self.text.put(keyword(ty));
         let name = self.type_name(ty)?;
@@ -146,11 +158,12 @@ impl<'a> Printer<'a> {
 
     /// A type's name in the header, chosen when it is first asked for.
     pub fn type_name(&mut self, ty: Type<'a>) -> Result<Name<'a>> {
-        if let Some(name) = self.type_names.get(&ty.id) {
-            return Ok(name.clone());
+        if let Some(position) = self.name_numbers[ty.id as usize].checked_sub(1) {
+            return Ok(self.type_names[position as usize].clone());
         }
         let text = self.read(ty.name_offset())?;
         let name = match ty.kind() {
+            Kind::Int | Kind::Float => scalar::spelling(ty).unwrap_or_default().as_bytes().into(),
             Kind::Struct | Kind::Union | Kind::Fwd => self.record_tag(ty, text),
             Kind::Enum | Kind::Enum64 if ty.is_declaration() => {
                 self.tags.claim_made_up(names::identifier(text))
@@ -158,7 +171,8 @@ impl<'a> Printer<'a> {
             Kind::Enum | Kind::Enum64 => self.tags.claim(text),
             _ => self.identifiers.claim(text),
         };
-        self.type_names.insert(ty.id, name.clone());
+        self.type_names.push(name.clone());
+        self.name_numbers[ty.id as usize] = self.type_names.len() as u32;
         Ok(name)
     }
 

@@ -2,19 +2,32 @@
 
 use super::layout::Layout;
 use super::{Effort, is_named, scalar};
-use crate::format::{Btf, Kind, Type, TypeId};
+use crate::format::{Btf, Int, Kind, Type, TypeId};
 use crate::{Error, Result};
 
 /// Compilers refuse an array from 2^61 bytes on, and an offset in bits must fit in 64.
 const MAX_SIZE: u64 = 1 << 56;
 
+/// Sixteen bytes that spare most uses of a type a look at its record.
 #[derive(Clone, Copy, Default)]
 pub struct Shape {
-    /// `None` for a type that cannot be a member or an element.
-    pub size: Option<u64>,
+    size: u64,
+    is_sized: bool,
     pub align: u8,
+    /// A number of a size that BPF lacks, which prints as plain bytes.
+    pub is_opaque: bool,
+    /// An INT that states a width or an offset of its own: the old form of a bitfield.
+    pub is_partial: bool,
     /// The type behind typedefs, qualifiers and tags.
     pub resolved: TypeId,
+}
+
+impl Shape {
+    /// `None` for a type that cannot be a member or an element.
+    #[inline]
+    pub fn size(self) -> Option<u64> {
+        self.is_sized.then_some(self.size)
+    }
 }
 
 pub struct Shapes<'a> {
@@ -47,18 +60,19 @@ impl<'a> Shapes<'a> {
                 effort.step()?;
                 let ty = btf.get(*id);
                 visits[ty.id as usize] = Visit::Open;
+                while part(ty, *next).is_some_and(|part| visits[part as usize] == Visit::Done) {
+                    *next += 1;
+                }
                 let Some(part) = part(ty, *next) else {
                     this.shapes[ty.id as usize] = this.measure(ty);
                     visits[ty.id as usize] = Visit::Done;
                     path.pop();
                     continue;
                 };
-                *next += 1;
-                match visits[part as usize] {
-                    Visit::New => path.push((part, 0)),
-                    Visit::Open => return Err(cycle(btf.get(part))),
-                    Visit::Done => {}
+                if visits[part as usize] == Visit::Open {
+                    return Err(cycle(btf.get(part)));
                 }
+                path.push((part, 0));
             }
         }
         Ok(this)
@@ -75,7 +89,16 @@ impl<'a> Shapes<'a> {
     }
 
     fn measure(&self, ty: Type) -> Shape {
-        let shape = |size, align| Shape { size, align, resolved: ty.id };
+        let is_whole =
+            |int: Int| int.bit_offset == 0 && u64::from(int.bits) == 8 * u64::from(ty.size());
+        let shape = |size: Option<u64>, align| Shape {
+            size: size.unwrap_or(0),
+            is_sized: size.is_some(),
+            align,
+            is_opaque: false,
+            is_partial: !ty.int().is_none_or(is_whole),
+            resolved: ty.id,
+        };
         let scalar = |size: u64| shape(Some(size), size as u8);
         let bytes = shape(Some(ty.size().into()), 1);
         if is_alias(ty) {
@@ -83,12 +106,12 @@ impl<'a> Shapes<'a> {
         }
         if let Some(array) = ty.array() {
             let element = self.get(array.element);
-            let size = element.size.and_then(|size| size.checked_mul(array.count.into()));
+            let size = element.size().and_then(|size| size.checked_mul(array.count.into()));
             return shape(size.filter(|&size| size <= MAX_SIZE), element.align);
         }
         match ty.kind() {
             Kind::Ptr => scalar(if self.has_narrow_pointers { 4 } else { 8 }),
-            _ if is_opaque(ty) => bytes,
+            _ if is_opaque(ty) => Shape { is_opaque: true, ..bytes },
             Kind::Int | Kind::Float => scalar(ty.size().into()),
             Kind::Enum | Kind::Enum64 => scalar(scalar::enum_size(ty)),
             Kind::Struct | Kind::Union => Shape { align: Layout::of(self, ty).align, ..bytes },
@@ -97,8 +120,7 @@ impl<'a> Shapes<'a> {
     }
 }
 
-/// A number of a size that BPF lacks, which prints as plain bytes.
-pub fn is_opaque(ty: Type) -> bool {
+fn is_opaque(ty: Type) -> bool {
     match ty.kind() {
         Kind::Int | Kind::Float => scalar::spelling(ty).is_none(),
         Kind::Enum | Kind::Enum64 => ty.size() != 0 && scalar::enum_size(ty) != ty.size().into(),
@@ -112,11 +134,13 @@ pub fn is_alias(ty: Type) -> bool {
 }
 
 /// An alias with no name of its own to print.
+#[inline]
 pub fn is_transparent(ty: Type) -> bool {
     ty.kind().is_modifier() || ty.kind() == Kind::Typedef && !is_named(ty)
 }
 
 /// The types that `ty` holds by value, one by one.
+#[inline]
 fn part(ty: Type, index: usize) -> Option<TypeId> {
     match ty.array() {
         Some(array) => (index == 0).then_some(array.element),
