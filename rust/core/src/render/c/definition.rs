@@ -166,6 +166,7 @@ impl<'a> Printer<'a> {
             return Ok(());
         }
         let name = members.claim_reserved(self.read(field.name)?);
+        self.effort.name(&name)?;
         match field.form {
             Form::Bytes => self.bytes(&name, field.bits / 8),
             Form::IntegerBitfield(integer) => {
@@ -253,6 +254,7 @@ impl<'a> Printer<'a> {
         for enumerator in ty.enumerators() {
             self.new_line(context)?;
             let name = self.identifiers.claim(self.read(enumerator.name)?);
+            self.effort.name(&name)?;
             self.put_name(&name);
             self.text.put(" = ");
             match form.fit(enumerator.value) {

@@ -27,6 +27,7 @@ use super::Sink;
 use super::text::MAX_OUTPUT;
 use crate::format::{Btf, Kind, Type, TypeId};
 use crate::{Control, Error, Result};
+use names::Name;
 use order::{Order, Step};
 use printer::Printer;
 use shape::Shapes;
@@ -112,6 +113,12 @@ impl<'a> Effort<'a> {
     #[inline]
     fn step(&self) -> Result<()> {
         self.spend(Self::STEP)
+    }
+
+    /// A made-up name stays in a table, which costs far more than its bytes.
+    #[inline]
+    fn name(&self, name: &Name) -> Result<()> {
+        if matches!(name, Name::Owned(_)) { self.spend(32 * Self::STEP) } else { Ok(()) }
     }
 
     #[inline]
