@@ -15,13 +15,13 @@ jobs:
     container: rust:1-bookworm
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - name: Install Python and Rust's checkers
         run: |
           apt-get update
           apt-get install --yes --no-install-recommends python3-venv python3-dev
           rustup component add clippy rustfmt
-      - uses: actions/cache@v4
+      - uses: actions/cache@v5
         with:
           path: |
             .cache
