@@ -5,6 +5,10 @@
   ok       nothing is missing, or each miss is guarded
 
 Only what BTF shows is checked: the verifier may still refuse a program.
+
+examples:
+  btfkit compat prog.o /sys/kernel/btf/vmlinux
+  btfkit compat prog.o vmlinuz-6.1 5.15.btf.tar.xz more-kernels/
 """
 
 from __future__ import annotations
@@ -17,12 +21,12 @@ from .targets import add_modules
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("object", metavar="OBJ", help="a BPF object")
+    parser.add_argument("object", metavar="OBJ", help="a BPF object, or a file that holds one")
     parser.add_argument(
         "kernels",
         metavar="KERNEL",
         nargs="+",
-        help="a kernel in any form, or a directory or archive of kernels",
+        help="a file with a kernel's BTF, or a directory or archive of such files",
     )
     add_modules(parser)
     common.add_json(parser)

@@ -1,8 +1,9 @@
 """Give a module a distilled base, so that its BTF fits other builds of the kernel.
 
-btfkit distill xfs.ko -B vmlinux -o portable.ko
-btfkit dump portable.ko                     opens alone
-btfkit dump portable.ko -B other-vmlinux    is relocated onto that kernel
+examples:
+  btfkit distill xfs.ko -B vmlinux -o portable.ko
+  btfkit dump portable.ko                     # opens alone
+  btfkit dump portable.ko -B other-vmlinux    # is relocated onto that kernel
 """
 
 from __future__ import annotations

@@ -2,6 +2,10 @@
 
 Every object of an archive takes part. A symbol that nothing defines stays extern, and the output
 can be linked again.
+
+examples:
+  btfkit link a.o b.o -o prog.o
+  btfkit link prog.o helpers.a -o prog.o
 """
 
 from __future__ import annotations
@@ -13,7 +17,9 @@ from . import common
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("inputs", metavar="IN", nargs="+", help="BPF objects, or archives of them")
+    parser.add_argument(
+        "inputs", metavar="OBJ", nargs="+", help="a BPF object, or a directory or archive of them"
+    )
     common.add_output(parser, "the linked object", required=True)
 
 

@@ -1,8 +1,9 @@
 """Merge the BTF of any number of files into one deduplicated table.
 
-btfkit merge a.o b.o -o both.btf
-btfkit merge xfs.ko ext4.ko -B vmlinux -o modules.btf
-btfkit merge program --embed program      (mend a program after an ordinary link)
+examples:
+  btfkit merge a.o b.o -o both.btf
+  btfkit merge xfs.ko ext4.ko -B vmlinux -o modules.btf
+  btfkit merge program --embed program    # mend a program after an ordinary link
 """
 
 from __future__ import annotations
@@ -15,9 +16,9 @@ from . import common
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("inputs", metavar="IN", nargs="+", help="any file or directory that holds BTF")
+    add("inputs", metavar="FILE", nargs="+", help="any file or directory that holds BTF")
     common.add_output(parser, "where to write raw BTF (default: standard output)")
-    common.add_base(parser, "a base that inputs may be split on, and the output is")
+    common.add_base(parser, "split the output on this base, as inputs may be")
     add("--standalone", action="store_true", help="fold the base into the output")
     add("--no-dedup", action="store_true", help="keep every type")
     common.add_jobs(parser)
@@ -37,9 +38,10 @@ def run(args: argparse.Namespace) -> int:
     if args.embed:
         from .._elf import embed
 
-        embedded = embed(common.source(args.embed), inputs, **options)
+        elf = common.source(args.embed)
+        embedded = embed(elf, inputs, **options)
         merged, btf = embedded.merged, embedded.btf
-        if (output := args.output or args.embed) == "-":
+        if (output := args.output or (elf if isinstance(elf, str) else "-")) == "-":
             common.write_binary(output, embedded.to_bytes())
         else:
             embedded.write(output)

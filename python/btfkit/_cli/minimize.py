@@ -2,6 +2,10 @@
 
 Give it to libbpf as btf_custom_path where a kernel has no BTF of its own. A field that the
 kernel lacks gives a warning.
+
+examples:
+  btfkit minimize a.o b.o --target vmlinux -o min.btf
+  btfkit minimize prog.o --target kernels/ --out-dir minimal
 """
 
 from __future__ import annotations
@@ -22,8 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="BTF",
         action="append",
         required=True,
-        help="the kernel, in any form; with --out-dir also a directory or archive of kernels, "
-        "and it may be repeated",
+        help="a file with the kernel's BTF; with --out-dir, also a directory or archive of such "
+        "files, and it may be repeated",
     )
     add_modules(parser)
     outputs = parser.add_mutually_exclusive_group(required=True)

@@ -1,7 +1,11 @@
 """Apply a BPF object's CO-RE records for one kernel, so that it loads there without them.
 
 A record with no match poisons its instruction and is listed. The output is still written, and
-the exit status is 1.
+the exit status is 1. `btfkit compat` says whether the program reaches such an instruction.
+
+examples:
+  btfkit relocate prog.o --target /sys/kernel/btf/vmlinux -o prog-here.o
+  btfkit relocate prog.o --target vmlinuz --module xfs.ko.xz -o prog-6.12.o
 """
 
 from __future__ import annotations
@@ -15,8 +19,10 @@ from .targets import add_modules
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("object", metavar="OBJ", help="a BPF object")
-    parser.add_argument("--target", metavar="BTF", required=True, help="the kernel, in any form")
+    parser.add_argument("object", metavar="OBJ", help="a BPF object, or a file that holds one")
+    parser.add_argument(
+        "--target", metavar="BTF", required=True, help="a file with the kernel's BTF"
+    )
     add_modules(parser)
     common.add_output(parser, "the relocated object", required=True)
     common.add_json(parser)
@@ -24,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.json and args.output == "-":
-        raise UsageError("the object and the JSON cannot both go to standard output")
+        raise UsageError("--json and `-o -` cannot share standard output")
     obj, target = common.source(args.object), common.source(args.target)
     report = relocate(obj, target, modules=common.sources(args.module))
     common.write_binary(args.output, report.result.to_bytes())
