@@ -35,13 +35,23 @@ impl<'a> Names<'a> {
         Self { strings: strings.bytes, is_short: &strings.is_short, listed: Vec::new() }
     }
 
-    /// The key of the string at `offset` in `.debug_str`. The empty name's is 0.
+    /// The key of the string at `offset` in `.debug_str`, which [`Self::settle`] must see before it is used.
     #[inline(always)]
     pub fn at(&mut self, offset: u64, budget: &Budget) -> Result<u32> {
         match self.is_short.get((offset / FREE_NAME_BYTES as u64) as usize) {
-            Some(true) if self.strings[offset as usize] != 0 => Ok(offset as u32 + 1),
+            Some(true) => Ok(offset as u32 + 1),
             _ => Ok(self.list(budget.string(self.strings, offset)?)),
         }
+    }
+
+    /// Gives 0 for the key of an empty name.
+    ///
+    /// This is a name's first touch, and often misses the cache. In a loop of their own the misses overlap; during
+    /// the walk they took a third of its time.
+    #[inline]
+    pub fn settle(&self, key: u32) -> u32 {
+        let first = self.strings.get((key as usize).wrapping_sub(1)).copied().unwrap_or(1);
+        key * u32::from(first != 0 || key >= LISTED)
     }
 
     /// The key of any other name, which may run on past a NUL byte.

@@ -161,7 +161,8 @@ impl<'a> Tree<'a> {
             self.has_annotations |= self.plans[loaded.plans].has_annotations();
             self.units.push(loaded);
         }
-        let Buffers { starts, nodes_before, .. } = &mut *self.buffers;
+        let Buffers { nodes, starts, nodes_before, .. } = &mut *self.buffers;
+        nodes.iter_mut().for_each(|node| node.name = self.names.settle(node.name));
         nodes_before.clear();
         let mut count = 0;
         for bits in starts {
