@@ -13,7 +13,9 @@ pub enum High { X(u8) = 5, Y = 6 }
 pub enum Signed { Minus(u8) = -1, Plus(u8) = 200 }
 #[repr(u128)]
 pub enum Huge { Small(u8) = 1, Large = 1 << 100 }
-pub enum Niche { Full { wide: u64, flag: bool }, Nothing, Other }
+#[repr(C)]
+pub struct Packet { wide: u64, flag: bool }
+pub enum Niche { Full(Packet), Nothing, Other }
 pub enum Single { Only(u32) }
 pub enum Never {}
 pub enum Plain { Red, Green }

@@ -33,7 +33,6 @@ struct Row {
     file: usize,
     line: u32,
     column: u32,
-    is_statement: bool,
 }
 
 #[derive(Default)]
@@ -84,13 +83,7 @@ impl LineTable {
             let column =
                 if let ColumnType::Column(column) = row.column() { narrow(column) } else { 0 };
             let line = row.line().map_or(0, narrow);
-            self.rows.push(Row {
-                address: row.address(),
-                file,
-                line,
-                column,
-                is_statement: row.is_stmt(),
-            });
+            self.rows.push(Row { address: row.address(), file, line, column });
         }
         Ok(())
     }
@@ -153,7 +146,7 @@ fn function_records(
     for &row in rows.iter().filter(|row| is_placed || row.address != start) {
         let position = Some((row.file, row.line, row.column));
         // After code with no line, DWARF has to state the same position again.
-        let is_resumed = after_gap && position == last && !row.is_statement;
+        let is_resumed = after_gap && position == last;
         after_gap = row.line == 0;
         if row.line != 0 && !is_resumed {
             records.push(record(row));

@@ -158,6 +158,12 @@ impl Lowering<'_, '_> {
             let name = if linkage == EXTERN { 0 } else { self.tree.borrowed_name(parameter) };
             tail.extend([name, self.slot_type(parameter, is_arena(position + 1))?]);
         }
+        // clang writes `...` under each instance, and not under the function that they are instances of.
+        let is_variadic =
+            |index| parameters(self.tree, index).any(|(_, it)| it.tag == Tag::Ellipsis);
+        if source != index && is_variadic(index) && !is_variadic(source) {
+            tail.extend([0, 0]);
+        }
         let prototype = self.records.add_with(
             0,
             info(Kind::FuncProto, false, tail.len() / 2)?,

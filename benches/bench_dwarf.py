@@ -1,0 +1,73 @@
+"""BTF from the DWARF of Debian's kernel and its modules, beside pahole on as many threads."""
+
+import os
+import shlex
+
+import btfkit
+from harness import race
+from support import BTFKIT, kernels, peer, run as run_peer
+
+# pahole takes over a minute for the modules.
+MODULE_RUNS = 1
+
+
+def _layouts(btf):
+    """The name, size and member offsets of each named struct and union."""
+    return {
+        (type.name, type.size, *((member.name, member.bit_offset) for member in type.members))
+        for kind in ("struct", "union")
+        for type in btf.types(kind=kind)
+        if type.name
+    }
+
+
+def _function_names(btf):
+    return {function.name for function in btf.types(kind="func")}
+
+
+def _agree(ours, theirs):
+    """The same structs, and all but the few functions that are unsafe to describe."""
+    names = _function_names(theirs)
+    return _layouts(ours) == _layouts(theirs) and len(names - _function_names(ours)) < len(names) / 30
+
+
+def run(folder):
+    jobs = len(os.sched_getaffinity(0))
+    pahole = [peer("pahole"), "--btf_gen_floats"]
+    rival = f"pahole {run_peer('pahole', '--version').stdout.strip().removeprefix('v')}"
+    vmlinux, ours, theirs = kernels.debug_vmlinux(), folder / "ours.btf", folder / "theirs.btf"
+    yield race(
+        "vmlinux from DWARF",
+        ours=[*BTFKIT, "from-dwarf", vmlinux, "--jobs", jobs, "-o", ours],
+        theirs=[*pahole, f"-j{jobs}", f"--btf_encode_detached={theirs}", vmlinux],
+        rival=rival,
+        agree=lambda *_: _agree(btfkit.load(ours), btfkit.load(theirs)),
+        target=5,
+    )
+    yield _race_modules(folder, pahole, rival, jobs)
+
+
+def _race_modules(folder, pahole, rival, jobs):
+    modules, base_path = kernels.debug_modules(), kernels.vmlinux_btf()
+    ours, theirs, listing = folder / "ours", folder / "theirs", folder / "modules.txt"
+    theirs.mkdir()
+    listing.write_text("".join(f"{path}\n" for path in modules.values()))
+    one_module = (
+        f"name=${{0##*/}}; exec {shlex.join(map(str, [*pahole, '--btf_base', base_path]))} "
+        f'--btf_encode_detached={shlex.quote(str(theirs))}/"${{name%.ko}}.btf" "$0"'
+    )
+
+    def agree(*_):
+        base = btfkit.load(base_path)
+        merged = [btfkit.merge(sorted(side.iterdir()), base=base, standalone=True) for side in (ours, theirs)]
+        return len(list(ours.iterdir())) == len(modules) and _agree(*merged)
+
+    return race(
+        f"{len(modules):,} modules from DWARF",
+        ours=[*BTFKIT, "from-dwarf", f"@{listing}", "-B", base_path, "--out-dir", ours, "--jobs", jobs],
+        theirs=[peer("xargs"), "-a", listing, "-d", "\n", "-n1", f"-P{jobs}", "sh", "-c", one_module],
+        rival=rival,
+        agree=agree,
+        target=10,
+        runs=MODULE_RUNS,
+    )
