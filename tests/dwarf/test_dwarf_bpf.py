@@ -122,9 +122,10 @@ def test_old_btf_may_be_in_the_stripped_copy(tmp_path):
 
 def test_gcc(tmp_path):
     source = "struct pair { int a, b; } pair; static int hits = 1; int add(int n) { return hits += n + pair.b; }"
-    path = without(BTF_SECTIONS, compile_c(source, "-gdwarf", compiler="bpf-gcc"), tmp_path / "in.o")
+    path = compile_c(source, "-gdwarf", compiler="bpf-gcc")
+    bare = without(BTF_SECTIONS, path, tmp_path / "bare.o")
     with pytest.warns(BtfWarning, match="no old BTF"):
-        obj = regenerated(path, tmp_path)
+        obj = regenerated(bare, tmp_path, source_root=path.parent)
     assert obj.btf.variable("hits").section.name == ".data"
     assert [obj.btf[record.type_id].name for record in obj.func_records] == ["add"]
     assert obj.line_records[0].text == source

@@ -99,7 +99,7 @@ def test_cycles():
     with pytest.raises(btfkit.FormatError, match="defined by itself"):
         convert(*cycle(ATOMIC))
     assert convert(*cycle(POINTER))["s"].member("m").type.target.target.size == 8
-    assert convert(*cycle(TYPEDEF, name="t"), profile="kernel")["s"].member("m").type.name == "t"
+    assert convert(*cycle(TYPEDEF, name="t")).types("t")[0].target.name == "t"
     function = Entry(FUNCTION, name="f", low_pc=0)
     function.attributes["abstract_origin"] = function
     assert convert(function).function("f").parameters == ()

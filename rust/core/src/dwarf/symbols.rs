@@ -47,6 +47,7 @@ impl<'a> Symbols<'a> {
         let only_section =
             (rules.variables == Variables::PerCpu).then(|| image.section_named(PER_CPU_SECTION));
         let mut symbols = Self::default();
+        symbols.functions.reserve(image.symbols.len() / 4);
         for symbol in &image.symbols {
             match symbol.kind {
                 SymbolKind::Function => symbols.add_function(symbol),

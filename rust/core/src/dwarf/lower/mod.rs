@@ -65,7 +65,17 @@ struct Lowering<'l, 'a> {
 pub(super) fn lower(tree: &Tree, context: &Context, records: &mut Records) -> Result<Findings> {
     let mut ids = vec![0; tree.nodes().len()];
     let (mut types, mut symbols) = (Vec::with_capacity(ids.len() / 2), Vec::new());
+    // Most nodes are members and parameters. Passing them over without a branch spares a misprediction per parent.
+    let (mut others, mut count) = (vec![0; ids.len()], 0);
     for (index, node) in tree.nodes().iter().enumerate() {
+        others[count] = index as u32;
+        count += usize::from(!matches!(
+            node.tag,
+            Tag::Member | Tag::Parameter | Tag::Enumerator | Tag::Subrange
+        ));
+    }
+    for index in others[..count].iter().map(|&index| index as usize) {
+        let node = tree.node(index);
         if types::has_own_record(tree, index, node) {
             types.push(index as u32);
             ids[index] = types.len() as TypeId;

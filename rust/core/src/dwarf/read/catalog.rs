@@ -1,12 +1,14 @@
 //! The list of a file's units, and how to find one from an offset, a signature or a split unit's id.
 
 use gimli::{
-    Abbreviations, DebugAbbrev, DebugAbbrevOffset, DebugCuIndex, DebugInfo, DebugTuIndex,
-    DebugTypes, IndexSectionId, UnitHeader, UnitIndex, UnitType,
+    DebugCuIndex, DebugInfo, DebugTuIndex, DebugTypes, IndexSectionId, UnitHeader, UnitIndex,
+    UnitType,
 };
 use hashbrown::HashMap;
 
 use super::Slice;
+use super::abbreviations::Abbreviations;
+use super::forms::Cursor;
 use super::names::Strings;
 use crate::Result;
 use crate::dwarf::file::{DebugSections, Part};
@@ -56,8 +58,6 @@ pub struct Catalog<'a> {
     info_count: usize,
     by_signature: HashMap<u64, usize>,
     package: UnitIndex<Slice<'a>>,
-    /// Where each abbreviation table starts, in order.
-    table_starts: Vec<usize>,
 }
 
 impl<'a> Catalog<'a> {
@@ -72,7 +72,6 @@ impl<'a> Catalog<'a> {
             info_count: 0,
             by_signature: HashMap::new(),
             package,
-            table_starts: Vec::new(),
         };
         let mut headers = DebugInfo::new(sections.get(Part::Info), endian).units();
         catalog.list(sections.get(Part::Info), || headers.next())?;
@@ -88,23 +87,21 @@ impl<'a> Catalog<'a> {
                 catalog.units[unit].shares = shares;
             }
         }
-        catalog.table_starts = catalog.units.iter().map(Entry::abbreviations_offset).collect();
-        catalog.table_starts.sort_unstable();
         Ok(catalog)
     }
 
-    /// Parses a unit's abbreviations, which end before the next table starts.
     pub fn abbreviations(&self, index: usize, budget: &Budget) -> Result<Abbreviations> {
         let start = self.units[index].abbreviations_offset();
-        let next =
-            self.table_starts.get(self.table_starts.partition_point(|&other| other <= start));
         let rest = self.sections.get(Part::Abbrev).get(start..).unwrap_or_default();
-        let table = &rest
-            [..next.map_or(usize::MAX, |next| next - start).min(rest.len()).min(MAX_TABLE_BYTES)];
-        budget.spend(table.len() / 8)?;
-        DebugAbbrev::new(table, self.sections.endian())
-            .abbreviations(DebugAbbrevOffset(0))
-            .map_err(|cause| bad_dwarf(format_args!("the abbreviations at {start:#x}: {cause}")))
+        let table = &rest[..rest.len().min(MAX_TABLE_BYTES)];
+        let mut cursor = Cursor { rest: table, big_endian: self.sections.big_endian };
+        let abbreviations = Abbreviations::parse(&mut cursor).ok_or_else(|| {
+            bad_dwarf(format_args!(
+                "the abbreviations at {start:#x} are cut short, or pass the limit of 1 MiB"
+            ))
+        })?;
+        budget.spend((table.len() - cursor.rest.len()) / 4)?;
+        Ok(abbreviations)
     }
 
     fn list(

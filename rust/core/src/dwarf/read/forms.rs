@@ -1,6 +1,6 @@
 //! Attribute values.
 //!
-//! gimli parses headers, abbreviations, lists and line programs. Entries are decoded here, since all but a few
+//! gimli parses headers, lists and line programs. Entries are decoded here, since all but a few
 //! attributes are skipped or read as plain integers, and a kernel has a hundred million of them.
 
 use gimli::{AttributeSpecification, Encoding};

@@ -1,5 +1,6 @@
 //! Reads DWARF into a compact tree of the entries that BTF has a use for.
 
+mod abbreviations;
 mod attributes;
 mod catalog;
 mod forms;

@@ -3,14 +3,12 @@
 use std::ops::Range;
 
 use gimli::constants::*;
-use gimli::{Abbreviation, Abbreviations, AttributeSpecification, UnitHeader};
+use gimli::{AttributeSpecification, UnitHeader};
 
+use super::abbreviations::Abbreviations;
 use super::{Flags, Slice, Tag};
 
 pub const DW_AT_GNU_ANNOTATION: DwAt = DwAt(0x2139);
-
-/// Bounds the cost of looking an attribute up. Compilers stay under 30.
-const MAX_ATTRIBUTES: usize = 128;
 
 /// What to do with an attribute.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -77,7 +75,6 @@ pub struct Layout {
     pub sibling: Slot,
 }
 
-#[derive(Clone)]
 pub struct Plan {
     pub tag: Tag,
     pub has_children: bool,
@@ -93,51 +90,39 @@ pub struct Plan {
 pub struct Plans {
     pub abbreviations: Abbreviations,
     pub steps: Vec<Step>,
-    /// Those of codes 1, 2, 3...
-    dense: Vec<Plan>,
-    /// Those of other codes, which no compiler is known to use, made when they are first met.
-    sparse: hashbrown::HashMap<u64, Plan>,
+    /// One for each abbreviation.
+    plans: Vec<Plan>,
 }
 
 impl Plans {
     pub fn new(abbreviations: Abbreviations, header: &UnitHeader<Slice>, big_endian: bool) -> Self {
-        let mut steps = Vec::new();
-        let dense = (1..)
-            .map_while(|code| plan(abbreviations.get(code)?, header, big_endian, &mut steps))
-            .collect();
-        Self { abbreviations, steps, dense, sparse: Default::default() }
+        let mut steps = Vec::with_capacity(abbreviations.attribute_count());
+        let plans = (0..abbreviations.entries.len())
+            .map(|index| plan(&abbreviations, index, header, big_endian, &mut steps));
+        Self { plans: plans.collect(), abbreviations, steps }
     }
 
     pub fn has_annotations(&self) -> bool {
-        self.dense.iter().chain(self.sparse.values()).any(|plan| plan.tag == Tag::Annotation)
+        self.plans.iter().any(|plan| plan.tag == Tag::Annotation)
     }
 
     #[inline]
-    pub fn get(&mut self, code: u64, header: &UnitHeader<Slice>) -> Option<(&Plan, &[Step])> {
-        let index = code.wrapping_sub(1);
-        if index < self.dense.len() as u64 {
-            return Some((&self.dense[index as usize], &self.steps));
-        }
-        if !self.sparse.contains_key(&code) {
-            self.sparse
-                .insert(code, plan(self.abbreviations.get(code)?, header, true, &mut self.steps)?);
-        }
-        Some((&self.sparse[&code], &self.steps))
+    pub fn get(&self, code: u64) -> Option<&Plan> {
+        self.plans.get(self.abbreviations.index_of(code)?)
     }
 }
 
 fn plan(
-    abbreviation: &Abbreviation,
+    abbreviations: &Abbreviations,
+    index: usize,
     header: &UnitHeader<Slice>,
-    stepwise: bool,
+    big_endian: bool,
     steps: &mut Vec<Step>,
-) -> Option<Plan> {
-    let attributes = abbreviation.attributes();
-    if attributes.len() > MAX_ATTRIBUTES {
-        return None;
-    }
+) -> Plan {
+    let (abbreviation, attributes) =
+        (&abbreviations.entries[index], abbreviations.attributes(index));
     let has = |name| attributes.iter().any(|attribute| attribute.name() == name);
-    let tag = Tag::of(abbreviation.tag(), has(DW_AT_byte_size));
+    let tag = Tag::of(abbreviation.tag, has(DW_AT_byte_size));
     let (value_attribute, mut flags) = match tag {
         Tag::Member | Tag::Inheritance if has(DW_AT_data_bit_offset) => {
             (DW_AT_data_bit_offset, Flags::IN_BITS)
@@ -149,7 +134,7 @@ fn plan(
         _ => (DW_AT_encoding, Flags::NONE),
     };
     let first_step = steps.len();
-    let mut layout = (!stepwise).then(Layout::default);
+    let mut layout = (!big_endian).then(Layout::default);
     let mut gap = 0;
     for attribute in attributes {
         let (role, flag) = match tag {
@@ -170,8 +155,8 @@ fn plan(
             _ => steps.push(Step { gap: std::mem::take(&mut gap), role, attribute: *attribute }),
         }
     }
-    let has_children = abbreviation.has_children();
-    Some(Plan { tag, has_children, flags, layout, steps: first_step..steps.len(), tail: gap })
+    let has_children = abbreviation.has_children;
+    Plan { tag, has_children, flags, layout, steps: first_step..steps.len(), tail: gap }
 }
 
 #[allow(non_upper_case_globals)]

@@ -155,7 +155,7 @@ impl<'a> Tree<'a> {
                 links,
                 gave_up: false,
             };
-            if !walk.run(&mut self.plans[loaded.plans], self.buffers)? {
+            if !walk.run(&self.plans[loaded.plans], self.buffers)? {
                 return Ok(false);
             }
             self.has_annotations |= self.plans[loaded.plans].has_annotations();
@@ -262,7 +262,7 @@ struct Walk<'w, 'a> {
 }
 
 impl<'a> Walk<'_, 'a> {
-    fn run(&mut self, plans: &mut Plans, buffers: &mut Buffers) -> Result<bool> {
+    fn run(&mut self, plans: &Plans, buffers: &mut Buffers) -> Result<bool> {
         let Buffers { nodes, starts, open, .. } = buffers;
         let entry = self.loaded.unit.entry;
         let mut cursor = self
@@ -289,9 +289,8 @@ impl<'a> Walk<'_, 'a> {
                 }
                 continue;
             }
-            let (plan, steps) = plans
-                .get(code, &entry.header)
-                .ok_or_else(|| self.fault(offset, "has no valid abbreviation"))?;
+            let plan =
+                plans.get(code).ok_or_else(|| self.fault(offset, "has no valid abbreviation"))?;
             let keep = plan.tag.is_kept() && pruned_depth == usize::MAX;
             let mut node = Node {
                 position: self.loaded.position + offset as u32,
@@ -313,7 +312,8 @@ impl<'a> Walk<'_, 'a> {
                     layout.sibling.read(window) as usize
                 }
                 _ => {
-                    let sibling = self.read_stepwise(plan, steps, &mut cursor, &mut node, keep)?;
+                    let sibling =
+                        self.read_stepwise(plan, &plans.steps, &mut cursor, &mut node, keep)?;
                     if self.gave_up {
                         return Ok(false);
                     }

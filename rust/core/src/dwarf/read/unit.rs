@@ -1,8 +1,9 @@
 //! One unit, with the tables of strings, addresses and lists that its entries index.
 
 use gimli::constants::*;
-use gimli::{Abbreviations, Encoding, UnitType};
+use gimli::{Encoding, UnitType};
 
+use super::abbreviations::Abbreviations;
 use super::catalog::{Catalog, Entry};
 use super::forms::{Cursor, Value};
 use crate::Result;
@@ -140,7 +141,7 @@ impl<'a> Unit<'a> {
         name: DwAt,
     ) -> Option<Value<'a>> {
         let mut cursor = self.cursor(self.entry.bytes.get(offset..)?);
-        let attributes = abbreviations.get(cursor.uleb()?)?.attributes();
+        let attributes = abbreviations.attributes(abbreviations.index_of(cursor.uleb()?)?);
         let wanted = attributes.iter().position(|attribute| attribute.name() == name)?;
         for attribute in &attributes[..wanted] {
             cursor.value(attribute, self.encoding)?;
