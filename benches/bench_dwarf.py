@@ -5,7 +5,8 @@ import shlex
 
 import btfkit
 from harness import race
-from support import BTFKIT, kernels, peer, run as run_peer
+from support import BTFKIT, kernels, peer
+from support import run as run_peer
 
 # pahole takes over a minute for the modules.
 MODULE_RUNS = 1
@@ -28,7 +29,9 @@ def _function_names(btf):
 def _agree(ours, theirs):
     """The same structs, and all but the few functions that are unsafe to describe."""
     names = _function_names(theirs)
-    return _layouts(ours) == _layouts(theirs) and len(names - _function_names(ours)) < len(names) / 30
+    return (
+        _layouts(ours) == _layouts(theirs) and len(names - _function_names(ours)) < len(names) / 30
+    )
 
 
 def run(folder):
@@ -59,13 +62,37 @@ def _race_modules(folder, pahole, rival, jobs):
 
     def agree(*_):
         base = btfkit.load(base_path)
-        merged = [btfkit.merge(sorted(side.iterdir()), base=base, standalone=True) for side in (ours, theirs)]
+        merged = [
+            btfkit.merge(sorted(side.iterdir()), base=base, standalone=True)
+            for side in (ours, theirs)
+        ]
         return len(list(ours.iterdir())) == len(modules) and _agree(*merged)
 
     return race(
         f"{len(modules):,} modules from DWARF",
-        ours=[*BTFKIT, "from-dwarf", f"@{listing}", "-B", base_path, "--out-dir", ours, "--jobs", jobs],
-        theirs=[peer("xargs"), "-a", listing, "-d", "\n", "-n1", f"-P{jobs}", "sh", "-c", one_module],
+        ours=[
+            *BTFKIT,
+            "from-dwarf",
+            f"@{listing}",
+            "-B",
+            base_path,
+            "--out-dir",
+            ours,
+            "--jobs",
+            jobs,
+        ],
+        theirs=[
+            peer("xargs"),
+            "-a",
+            listing,
+            "-d",
+            "\n",
+            "-n1",
+            f"-P{jobs}",
+            "sh",
+            "-c",
+            one_module,
+        ],
         rival=rival,
         agree=agree,
         target=10,

@@ -99,7 +99,7 @@ class Converter:
         from ._elf.embed import embed_btf
         from ._elf.image import ElfImage
 
-        data, label = read_source(elf), source_name(elf)
+        data, label, (leaf, _) = read_source(elf), source_name(elf), inputs[0]
         with naming(label):
             is_bpf = ElfImage(data, label).is_bpf
         if is_bpf and (len(inputs) > 1 or self._profile not in (None, "bpf")):
@@ -107,9 +107,9 @@ class Converter:
                 f"{label}: a BPF object takes the DWARF of one object, in the bpf profile; "
                 "`btfkit link` joins objects afterwards"
             )
+        if is_bpf and _code_of(leaf.data, leaf.name) != _code_of(data, label):
+            raise UsageError(f"{label}: it is a BPF object with other code than {leaf.name}")
         btf, code = self._run(inputs, data if is_bpf else None)
-        if is_bpf and not code:
-            raise UsageError(f"{label}: it is a BPF object, and {inputs[0][0].name} is not")
         ext = _ext_of(code[0], label, source_root, source_text) if code else None
         return btf, embed_btf(data, btf, label, ext=ext)
 
@@ -133,6 +133,17 @@ def _digest_of(base: Btf) -> native.Base:
         with naming(base._name):
             digest = _digests[base] = native.Base(base._table)
     return digest
+
+
+def _code_of(data: bytes, label: str) -> tuple[bool, set[tuple[str, int]]]:
+    """What a stripped BPF object has in common with its debug file."""
+    from ._elf import wire
+    from ._elf.image import ElfImage
+
+    with naming(label):
+        image = ElfImage(data, label)
+    code = (it for it in image.sections if it.flags & wire.SHF_EXECINSTR and it.size)
+    return image.is_bpf, {(section.name, section.size) for section in code}
 
 
 def _ext_of(code: native._Code, label: str, source_root: StrPath | None, source_text: bool) -> Ext:

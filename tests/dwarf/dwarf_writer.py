@@ -79,7 +79,9 @@ def elf(contents, compressed=()):
     for name, data in {**contents, ".shstrtab": names}.items():
         kind, flags = 3 if name == ".shstrtab" else 1, 0x800 * (name in compressed)
         start = names.index(b"\0" + name.encode() + b"\0") + 1
-        headers.append(struct.pack("<IIQQQQIIQQ", start, kind, flags, 0, len(body), len(data), 0, 0, 1, 0))
+        headers.append(
+            struct.pack("<IIQQQQIIQQ", start, kind, flags, 0, len(body), len(data), 0, 0, 1, 0)
+        )
         body += data + bytes(-len(data) % 8)
     fields = (1, 62, 1, 0, 0, len(body), 0, 64, 0, 0, 64, len(headers), len(headers) - 1)
     body[:64] = b"\x7fELF\2\1\1".ljust(16, b"\0") + struct.pack("<HHIQQQIHHHHHH", *fields)

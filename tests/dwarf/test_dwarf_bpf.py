@@ -5,10 +5,11 @@ import shutil
 import warnings
 from pathlib import Path
 
-import btfkit
 import pytest
-from btfkit import BtfWarning, Kind
 from dwarf_graphs import Graph, spellings
+
+import btfkit
+from btfkit import BtfWarning, Kind
 from support import ROOT, Guest, cli, compile_c, run
 
 DATA = Path(__file__).parent / "data"
@@ -31,7 +32,9 @@ def positions(obj):
     """Line records, less those that only repeat the position of the one before."""
     records = sorted(obj.line_records)
     pairs = zip([None, *records], records, strict=False)
-    return [new for old, new in pairs if not old or (old.section, *old[2:]) != (new.section, *new[2:])]
+    return [
+        new for old, new in pairs if not old or (old.section, *old[2:]) != (new.section, *new[2:])
+    ]
 
 
 def typed(obj, records):
@@ -65,7 +68,9 @@ def test_same_as_clang_from_dwarf_alone(name, tmp_path):
     assert sorted(ours.line_records) == sorted(theirs.line_records)
     # A skeleton shows what libbpf made of the maps, variables and programs.
     skeletons = [
-        run("bpftool", "gen", "skeleton", each, "name", "x").stdout.partition("__elf_bytes(size_t *sz)\n{")[0]
+        run("bpftool", "gen", "skeleton", each, "name", "x").stdout.partition(
+            "__elf_bytes(size_t *sz)\n{"
+        )[0]
         for each in (tmp_path / "regenerated.o", path)
     ]
     assert skeletons[0] == skeletons[1]
@@ -82,7 +87,10 @@ def test_pruning():
 
 def test_sections_are_final():
     path = compile_c(DATA / "maps.bpf.c")
-    symbols = {row.split()[2]: int(row.split()[0], 16) for row in run("llvm-nm-22", path).stdout.splitlines()}
+    symbols = {
+        row.split()[2]: int(row.split()[0], 16)
+        for row in run("llvm-nm-22", path).stdout.splitlines()
+    }
     sections = btfkit.from_dwarf(path).types(kind="datasec")
     entries = [entry for section in sections for entry in section.entries]
     assert {"bump.calls", "count.____fmt", "hits"} < {entry.type.name for entry in entries}
@@ -135,7 +143,17 @@ def test_gcc(tmp_path):
 def moved(tmp_path):
     """An object whose sources are no longer where it was compiled."""
     shutil.copytree(DATA, tmp_path / "old" / "src")
-    run("clang-22", "--target=bpf", "-O2", "-g", "-c", "src/lines.bpf.c", "-o", "../lines.o", cwd=tmp_path / "old")
+    run(
+        "clang-22",
+        "--target=bpf",
+        "-O2",
+        "-g",
+        "-c",
+        "src/lines.bpf.c",
+        "-o",
+        "../lines.o",
+        cwd=tmp_path / "old",
+    )
     (tmp_path / "old").rename(tmp_path / "new")
     return tmp_path / "lines.o"
 
@@ -169,7 +187,9 @@ def test_source_is_read_only_from_regular_files(moved, tmp_path):
 def test_embedded_source(tmp_path):
     flags = ["--target=bpf", "-O2", "-g", "-gembed-source", "-xc", "-c", "-"]
     run("clang-22", *flags, "-o", tmp_path / "in.o", input="int one(void)\n{\n  return 1;\n}\n")
-    assert [record.text for record in regenerated(tmp_path / "in.o", tmp_path).line_records] == ["  return 1;"]
+    assert [record.text for record in regenerated(tmp_path / "in.o", tmp_path).line_records] == [
+        "  return 1;"
+    ]
 
 
 def test_embedding_refuses_what_does_not_belong(tmp_path):
@@ -188,7 +208,9 @@ def test_a_kernel_runs_the_result(tmp_path):
     with Guest() as guest:
         loaded = guest.load_object(maps, log_level=2)
         counted = guest.test_run("count")
-        relocated = guest.load_object(regenerated(compile_c(DATA / "core.bpf.c"), tmp_path), only="own_pid")
+        relocated = guest.load_object(
+            regenerated(compile_c(DATA / "core.bpf.c"), tmp_path), only="own_pid"
+        )
         pid = guest.test_run("own_pid")
         version = guest.read_global("version")
     assert (loaded.ok, loaded.value) == (True, 1), loaded

@@ -6,10 +6,11 @@ import lzma
 import shutil
 from pathlib import Path
 
-import btfkit
 import pytest
-from btfkit import Kind
 from dwarf_graphs import layout, spellings
+
+import btfkit
+from btfkit import Kind
 from support import cli, compile_c, run
 
 DATA = Path(__file__).parent / "data"
@@ -61,7 +62,9 @@ def test_flags_of_both_compilers(compiler, flags, tmp_path):
         )
     assert found == wanted
     if flags != "-flto":
-        assert types_of(tmp_path / "shapes.o", tmp_path / "other.o") == types_of(tmp_path / "lib.so")
+        assert types_of(tmp_path / "shapes.o", tmp_path / "other.o") == types_of(
+            tmp_path / "lib.so"
+        )
 
 
 @pytest.mark.parametrize("version", [4, 5])
@@ -119,6 +122,29 @@ def test_packages(compiler, version, tool, tmp_path):
     alone = btfkit.from_dwarf(tmp_path / "lib.so.dwp")
     assert alone["hidden"].size == 16
     assert len(alone.function("reveal").parameters) == 2
+
+
+def test_groups_of_units_that_refer_to_each_other(tmp_path):
+    """Each partial link with LTO leaves references between its own units."""
+    for part in "ab":
+        shared = f"struct {part} {{ int {part}; }};"
+        sources = [
+            f"{shared} int {part}{n}(struct {part} *p) {{ return p->{part} + {n}; }}"
+            for n in (1, 2)
+        ]
+        objects = [compile_c(source, "-flto", compiler="gcc") for source in sources]
+        run(
+            "gcc", "-g", "-flto", "-r", "-flinker-output=nolto-rel", *objects, "-o", tmp_path / part
+        )
+    run("ld", "-r", tmp_path / "a", tmp_path / "b", "-o", tmp_path / "both")
+    assert "DW_FORM_ref_addr" in run("readelf", "-wa", tmp_path / "both").stdout
+    btf = btfkit.from_dwarf(tmp_path / "both", jobs=2)
+    assert spellings(btf, Kind.FUNC) == {
+        f"func global {part}{n}(ptr (struct {part}) p) int<4, 0x1000020>"
+        for part in "ab"
+        for n in (1, 2)
+    }
+    assert btf.to_bytes() == btfkit.from_dwarf(tmp_path / "both", jobs=1).to_bytes()
 
 
 def test_an_object_that_is_its_own_split_file():

@@ -6,7 +6,6 @@ import warnings
 import zlib
 from pathlib import Path
 
-import btfkit
 import pytest
 from dwarf_graphs import layout, spellings
 from dwarf_writer import (
@@ -31,6 +30,8 @@ from dwarf_writer import (
 )
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+import btfkit
 from support import cli, compile_c
 
 DATA = Path(__file__).parent / "data"
@@ -47,7 +48,9 @@ def test_gcc_chains_its_annotations():
     user = Entry(GNU_ANNOTATION, name="btf_type_tag", const_value="user")
     pointer = Entry(POINTER, type=BYTE, annotation=user)
     member = Entry(MEMBER, name="p", type=pointer, offset=0, annotation=last)
-    btf = convert(first, last, user, pointer, Entry(STRUCT, member, name="s", byte_size=8, annotation=first))
+    btf = convert(
+        first, last, user, pointer, Entry(STRUCT, member, name="s", byte_size=8, annotation=first)
+    )
     assert set(btf["s"].decl_tags) == {"one", "two"}
     assert btf["s"].member("p").decl_tags == ("two",)
     assert "ptr (type_tag user(u8<1, 0x8>))" in spellings(btf)
@@ -55,8 +58,16 @@ def test_gcc_chains_its_annotations():
 
 def test_variants_with_several_members_and_ranges_of_values():
     kind = Entry(MEMBER, name="kind", type=BYTE, offset=0)
-    a, b, c = (Entry(MEMBER, name=name, type=BYTE, offset=at) for name, at in zip("abc", (1, 2, 1), strict=True))
-    part = Entry(VARIANT_PART, Entry(VARIANT, a, b, discr_list=bytes([0, 1, 1, 4, 6])), Entry(VARIANT, c), discr=kind)
+    a, b, c = (
+        Entry(MEMBER, name=name, type=BYTE, offset=at)
+        for name, at in zip("abc", (1, 2, 1), strict=True)
+    )
+    part = Entry(
+        VARIANT_PART,
+        Entry(VARIANT, a, b, discr_list=bytes([0, 1, 1, 4, 6])),
+        Entry(VARIANT, c),
+        discr=kind,
+    )
     btf = convert(Entry(STRUCT, kind, part, name="record", byte_size=3), variant_tags=True)
     _, several, single = btf["record"].members[1].type.members
     assert (several.type.size, layout(several.type)) == (3, [("a", 8), ("b", 16)])
@@ -85,14 +96,20 @@ def test_a_nameless_declaration_is_no_fwd():
 )
 def test_a_bad_reference_does_not_become_void(target, fault):
     present = [target] * (target.tag == PARAMETER)
-    with pytest.raises(btfkit.FormatError, match=f"<bytes>: damaged DWARF: the entry at 0x.* {fault}"):
+    with pytest.raises(
+        btfkit.FormatError, match=f"<bytes>: damaged DWARF: the entry at 0x.* {fault}"
+    ):
         convert(*present, Entry(POINTER, type=target))
 
 
 def cycle(tag, **attributes):
     one, other = Entry(tag, **attributes), Entry(tag, **attributes)
     one.attributes["type"], other.attributes["type"] = other, one
-    return one, other, Entry(STRUCT, Entry(MEMBER, name="m", type=one, offset=0), name="s", byte_size=8)
+    return (
+        one,
+        other,
+        Entry(STRUCT, Entry(MEMBER, name="m", type=one, offset=0), name="s", byte_size=8),
+    )
 
 
 def test_cycles():
@@ -156,7 +173,9 @@ def test_damage_gives_a_result_or_an_error(source, compiler, profile):
     def damage(random):
         data = bytearray(good)
         for _ in range(random.choice([1, 3, 20])):
-            data[random.randrange(len(data))] = random.choice([0, 1, 0x80, 0xFF, random.randrange(256)])
+            data[random.randrange(len(data))] = random.choice(
+                [0, 1, 0x80, 0xFF, random.randrange(256)]
+            )
         with warnings.catch_warnings(action="ignore"), contextlib.suppress(btfkit.Error):
             result = btfkit.from_dwarf(data, profile=profile, jobs=1).to_bytes()
             assert btfkit.load(result).to_bytes() == result

@@ -3,10 +3,11 @@
 import lzma
 import shutil
 
-import btfkit
 import pytest
-from btfkit import Kind
 from dwarf_graphs import DEFINITIONS, Graph, kernel_differences, spellings
+
+import btfkit
+from btfkit import Kind
 from support import Guest, cli, compile_c, kernels, run
 
 MODULES = ["tcp_bbr", "nf_conntrack", "veth"]
@@ -51,7 +52,10 @@ def test_modules_each_get_their_own_file(shipped, tmp_path):
     # libbpf repeats a few of the base's types in a module.
     in_base = Graph(shipped, declarations=False).spellings(*DEFINITIONS)
     for name, path in zip(MODULES, paths, strict=True):
-        ours, theirs = btfkit.load(tmp_path / "out" / f"{name}.btf", shipped), btfkit.load(path, shipped)
+        ours, theirs = (
+            btfkit.load(tmp_path / "out" / f"{name}.btf", shipped),
+            btfkit.load(path, shipped),
+        )
         assert ours.to_bytes() == btfkit.from_dwarf(path, base=shipped, jobs=3).to_bytes()
         types, functions = kernel_differences(ours, theirs)
         assert types <= in_base
@@ -163,7 +167,9 @@ def test_flags_of_kfuncs_before_ids_are_resolved(tmp_path):
 
 
 def test_a_split_table_with_no_strings_of_its_own(tmp_path):
-    lock = "typedef unsigned int token; struct lock { token owner; int depth; unsigned long since; }"
+    lock = (
+        "typedef unsigned int token; struct lock { token owner; int depth; unsigned long since; }"
+    )
     cli("from-dwarf", compile_c(f"{lock} main_lock;", compiler="gcc"), "-o", tmp_path / "base.btf")
     path = compile_c(f"{lock}; const struct lock *held[3];", compiler="gcc")
     cli("from-dwarf", path, "--profile=kernel", "-B", tmp_path / "base.btf", "-o", tmp_path / "out")

@@ -4,10 +4,11 @@ import re
 import subprocess
 from pathlib import Path
 
-import btfkit
 import pytest
-from btfkit import Kind
 from dwarf_graphs import layout, spellings
+
+import btfkit
+from btfkit import Kind
 from support import cached, cli, compile_c, run
 from support.cache import digest
 
@@ -134,7 +135,9 @@ def test_variant_tags(tagged, variable, values):
     wanted = {name: (f"rust:variant={value}",) for name, value in values.items()}
     if variable != "SINGLE":
         wanted[""] = ("rust:discriminant",)
-    assert {member.name: member.decl_tags for member in union_of(tagged, variable).members} == wanted
+    assert {
+        member.name: member.decl_tags for member in union_of(tagged, variable).members
+    } == wanted
 
 
 def test_variant_tags_add_only_tags(btf, tagged):
@@ -160,7 +163,9 @@ def test_the_tags_tell_the_live_variant(path, tagged, variable, value, tmp_path)
 
 
 def test_a_whole_program(tmp_path):
-    program = 'fn main() { let v: Vec<_> = std::env::args().collect(); println!("{:?}", v.get(1)); }'
+    program = (
+        'fn main() { let v: Vec<_> = std::env::args().collect(); println!("{:?}", v.get(1)); }'
+    )
     run("rustc", "-g", "-", "-o", tmp_path / "program", input=program, stdout=subprocess.DEVNULL)
     one, two = (btfkit.from_dwarf(tmp_path / "program", jobs=jobs) for jobs in (1, 3))
     assert one.to_bytes() == two.to_bytes()

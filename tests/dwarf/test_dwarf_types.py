@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-import btfkit
 import pytest
-from btfkit import BtfWarning, Kind
 from dwarf_graphs import layout, spellings
+
+import btfkit
+from btfkit import BtfWarning, Kind
 from support import cli, compile_c, run
 
 DATA = Path(__file__).parent / "data"
@@ -74,7 +75,9 @@ def test_full_profile_has_every_function_and_variable(shapes):
 @pytest.mark.parametrize("compiler", HOSTS)
 @pytest.mark.parametrize("link", [False, True])
 def test_sections_agree_with_the_symbols(compiler, link, tmp_path):
-    source = "int a = 1, b = 2, zero; __thread long own = 3, other; struct { int n, v[]; } f = {1, {2}};"
+    source = (
+        "int a = 1, b = 2, zero; __thread long own = 3, other; struct { int n, v[]; } f = {1, {2}};"
+    )
     path = compile_c(source, "-fPIC", compiler=compiler)
     if link:
         run("gcc", "-shared", "-nostdlib", path, "-o", path := tmp_path / "lib.so")
@@ -156,7 +159,9 @@ def test_sizes_and_offsets_never_wrap():
 
 
 def test_complex_numbers_keep_their_layout(tmp_path):
-    source = "struct wave { char channel; _Complex float gain; _Complex double phase; int rate; } w;"
+    source = (
+        "struct wave { char channel; _Complex float gain; _Complex double phase; int rate; } w;"
+    )
     with pytest.warns(BtfWarning, match="'complex double'.*'complex float'") as caught:
         btf = convert(source)
     assert len(caught) == 1
@@ -165,7 +170,7 @@ def test_complex_numbers_keep_their_layout(tmp_path):
     for name, size in [("gain", 4), ("phase", 8)]:
         parts = wave.member(name).type.members
         assert [(part.type.kind, part.type.size) for part in parts] == [(Kind.FLOAT, size)] * 2
-    checks = "_Static_assert(sizeof(struct wave) == 40 && __builtin_offsetof(struct wave, rate) == 32, \"\");"
+    checks = '_Static_assert(sizeof(struct wave) == 40 && __builtin_offsetof(struct wave, rate) == 32, "");'
     compile_c(btfkit.dump(btf, "c") + checks)
 
 

@@ -1,20 +1,21 @@
 //! Divides a file's units into tasks, and hands each task's records to dedup.
 //!
 //! A unit is a task of its own, together with its split unit if it is a skeleton. Units that turn out to refer to
-//! others (LTO, dwz, type units) are put aside, and form one last task.
+//! others (LTO, dwz, type units) are put aside, and then each group that is joined by references is one task.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::file::{Contents, DebugSections, Image, Part, open_package, open_split};
 use super::limits::{Budget, damaged, shown};
 use super::lower::{self, Context, Findings, Records};
-use super::read::{Buffers, Catalog, Links, Tree, Unit};
+use super::read::{Buffers, Catalog, Tree, Unit};
 use crate::dedup::{self, Merger};
-use crate::{Control, Result};
+use crate::{Control, Error, Result};
 
-/// Resident pages of these sections are given back after so many units.
+/// Resident pages of these sections are given back after so many tasks.
 const RELEASE_INTERVAL: usize = 128;
-const SCATTERED_PARTS: [Part; 4] = [Part::Abbrev, Part::LocLists, Part::Loc, Part::Info];
+const WALKED_PARTS: [Part; 4] = [Part::Abbrev, Part::LocLists, Part::Loc, Part::Info];
 
 /// A thread's reusable memory.
 #[derive(Default)]
@@ -48,75 +49,123 @@ pub enum Threads<'a> {
     One(&'a mut Scratch),
 }
 
+impl Threads<'_> {
+    fn map<T: Send>(
+        &mut self,
+        control: &Control,
+        count: usize,
+        task: impl Fn(&mut Scratch, usize) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        match self {
+            Self::All => control.map(count, Scratch::default, task),
+            Self::One(scratch) => (0..count)
+                .map(|index| control.check().and_then(|()| task(scratch, index)))
+                .collect(),
+        }
+    }
+}
+
+/// What came of reading a unit on its own.
+enum Outcome {
+    Done(Findings),
+    /// It refers to these units.
+    Linked(Vec<usize>),
+    /// It was not read: it is a type unit, or dwz has been at the file. There are many such units, small and
+    /// with one abbreviation table between them, so they are all one group.
+    Pooled,
+}
+
 impl Tasks<'_> {
     /// Gives the findings of each task that dedup was handed, in order.
-    pub fn run(&self, control: &Control, threads: Threads) -> Result<Vec<Findings>> {
+    pub fn run(&self, control: &Control, mut threads: Threads) -> Result<Vec<Findings>> {
         let package = open_package(self.path);
-        let package =
-            package.as_ref().map(|contents| split_sections(contents, self.budget)).transpose()?;
-        let package = package.as_ref().map(Catalog::new).transpose()?;
+        let in_package = |error: Error| error.context("its .dwp file");
+        let package = package
+            .as_ref()
+            .map(|contents| split_sections(contents, self.budget))
+            .transpose()
+            .map_err(in_package)?;
+        let package = package.as_ref().map(Catalog::new).transpose().map_err(in_package)?;
 
         let count = self.catalog.units.len();
-        let task =
-            |scratch: &mut Scratch, index| self.single_unit(index, package.as_ref(), scratch);
-        let results = match threads {
-            Threads::All => control.map(count, Scratch::default, task)?,
-            Threads::One(scratch) => (0..count)
-                .map(|index| control.check().and_then(|()| task(scratch, index)))
-                .collect::<Result<_>>()?,
-        };
-        let linked: Vec<_> = (0..count).filter(|&index| results[index].is_none()).collect();
-        let mut findings: Vec<_> = results.into_iter().flatten().collect();
-        if !linked.is_empty() {
-            let mut scratch = Scratch::default();
+        let outcomes = threads.map(control, count, |scratch, index| {
+            self.single_unit(index, package.as_ref(), scratch)
+        })?;
+        let groups = groups(&outcomes);
+        let grouped = threads.map(control, groups.len(), |scratch, index| {
             let mut tree = Tree::new(self.catalog, self.supplement, &mut scratch.tree, self.budget);
-            tree.read(&linked, None, Links::Follow)?;
+            tree.read(&groups[index], None)?;
             control.check()?;
-            findings.push(self.hand_over(&tree, count, &mut scratch.output)?);
-        }
-        Ok(findings)
+            self.hand_over(&tree, count + index, &mut scratch.output)
+        })?;
+        let done =
+            |outcome| if let Outcome::Done(findings) = outcome { Some(findings) } else { None };
+        Ok(outcomes.into_iter().filter_map(done).chain(grouped).collect())
     }
 
-    /// `None` if the unit has to wait for the last task.
     fn single_unit(
         &self,
         index: usize,
         package: Option<&Catalog>,
         scratch: &mut Scratch,
-    ) -> Result<Option<Findings>> {
-        let (entry, sections) = (&self.catalog.units[index], self.catalog.sections);
-        if entry.defined_type().is_some() || self.supplement.is_some() {
-            return Ok(None);
+    ) -> Result<Outcome> {
+        if self.catalog.units[index].defined_type().is_some() || self.supplement.is_some() {
+            return Ok(Outcome::Pooled);
         }
         let mut tree = Tree::new(self.catalog, None, &mut scratch.tree, self.budget);
-        if !tree.read(&[index], None, Links::GiveUp)? {
-            return Ok(None);
+        let links = tree.read_alone(index)?;
+        if !links.is_empty() {
+            return Ok(Outcome::Linked(links));
         }
         let findings = match tree.units().find_map(|unit| Some((unit, unit.split_name?))) {
             Some((skeleton, name)) => {
-                let mut split = Split {
-                    tasks: self,
-                    skeleton,
-                    index,
-                    buffers: &mut scratch.split_tree,
-                    output: &mut scratch.output,
-                };
-                split.find(name, package)?
+                let (buffers, output) = (&mut scratch.split_tree, &mut scratch.output);
+                Split { tasks: self, skeleton, index, buffers, output }.find(name, package)?
             }
             None => self.hand_over(&tree, index, &mut scratch.output)?,
         };
-        if index % RELEASE_INTERVAL == RELEASE_INTERVAL - 1 {
-            SCATTERED_PARTS.iter().for_each(|&part| sections.contents.release(sections.get(part)));
-        }
-        Ok(Some(findings))
+        Ok(Outcome::Done(findings))
     }
 
     fn hand_over(&self, tree: &Tree, task: usize, output: &mut Output) -> Result<Findings> {
         let findings = lower::lower(tree, &self.context, &mut output.records)?;
         let unit = lower::Unit { records: &output.records, tree };
         self.merger.add(self.first_key + task as u64, &unit, &mut output.dedup)?;
+        if task % RELEASE_INTERVAL == RELEASE_INTERVAL - 1 {
+            let sections = self.catalog.sections;
+            WALKED_PARTS.iter().for_each(|&part| sections.contents.release(sections.get(part)));
+        }
         Ok(findings)
     }
+}
+
+/// The units that were put aside, in groups that no reference leaves, by their first unit.
+fn groups(outcomes: &[Outcome]) -> Vec<Vec<usize>> {
+    fn leader(leaders: &mut [usize], mut unit: usize) -> usize {
+        while leaders[unit] != unit {
+            leaders[unit] = leaders[leaders[unit]];
+            unit = leaders[unit];
+        }
+        unit
+    }
+    let mut leaders: Vec<_> = (0..outcomes.len()).collect();
+    let pool = outcomes.iter().position(|outcome| matches!(outcome, Outcome::Pooled));
+    for (unit, outcome) in outcomes.iter().enumerate() {
+        let links = match outcome {
+            Outcome::Done(_) => &[],
+            Outcome::Linked(links) => &links[..],
+            Outcome::Pooled => pool.as_slice(),
+        };
+        for &other in links {
+            let (one, other) = (leader(&mut leaders, unit), leader(&mut leaders, other));
+            leaders[one.max(other)] = one.min(other);
+        }
+    }
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for unit in (0..outcomes.len()).filter(|&unit| !matches!(outcomes[unit], Outcome::Done(_))) {
+        groups.entry(leader(&mut leaders, unit)).or_default().push(unit);
+    }
+    groups.into_values().collect()
 }
 
 fn split_sections<'a>(contents: &'a Contents<'a>, budget: &Budget) -> Result<DebugSections<'a>> {
@@ -145,7 +194,8 @@ impl Split<'_> {
         }
         // With -gsplit-dwarf=single, an object is its own split file.
         let image = self.tasks.context.image;
-        if image.section_named(b".debug_info.dwo").is_some()
+        if self.tasks.catalog.units.len() == 1
+            && image.section_named(b".debug_info.dwo").is_some()
             && let Some(findings) = self.convert_file(image.contents)?
         {
             return Ok(findings);
@@ -179,7 +229,7 @@ impl Split<'_> {
         budget: &Budget,
     ) -> Result<Option<Findings>> {
         let mut tree = Tree::new(catalog, None, self.buffers, budget);
-        tree.read(units, Some(self.skeleton), Links::Follow)?;
+        tree.read(units, Some(self.skeleton))?;
         if !tree.units().any(|unit| unit.split_id == self.skeleton.split_id) {
             return Ok(None);
         }

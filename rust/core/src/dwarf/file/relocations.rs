@@ -106,9 +106,9 @@ impl Patcher<'_> {
 
     #[inline(always)]
     fn patch(&mut self, entry: Crel, addend_in_place: bool) -> Result<()> {
-        let stored = if self.narrow.iter().any(|&kind| kind == entry.r_type.0) {
+        let stored = if self.narrow.contains(&entry.r_type.0) {
             self.store::<4>(entry, addend_in_place)
-        } else if self.wide.iter().any(|&kind| kind == entry.r_type.0) {
+        } else if self.wide.contains(&entry.r_type.0) {
             self.store::<8>(entry, addend_in_place)
         } else {
             Some(())

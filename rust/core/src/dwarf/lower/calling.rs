@@ -128,8 +128,9 @@ impl Lowering<'_, '_> {
                     }
                     _ => 1,
                 };
-                self.bit_offset(member).unwrap_or(0) / 8 % u64::from(alignment) != 0
-                    || node.byte_size % alignment != 0
+                let offset = self.bit_offset(member).unwrap_or(0) / 8;
+                !offset.is_multiple_of(alignment.into())
+                    || !node.byte_size.is_multiple_of(alignment)
             })
     }
 }

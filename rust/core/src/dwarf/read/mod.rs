@@ -9,12 +9,13 @@ mod node;
 mod plan;
 mod tree;
 mod unit;
+mod walk;
 
 pub(super) use attributes::Location;
 pub(super) use catalog::Catalog;
 pub(super) use forms::Value;
 pub(super) use node::{Flags, Node, Tag};
-pub(super) use tree::{Buffers, Links, Tree};
+pub(super) use tree::{Buffers, Tree};
 pub(super) use unit::Unit;
 
 pub(super) type Slice<'a> = gimli::EndianSlice<'a, gimli::RunTimeEndian>;

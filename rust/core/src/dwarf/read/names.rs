@@ -68,7 +68,7 @@ impl<'a> Names<'a> {
     pub fn unbounded(&self, key: u32) -> &'a [u8] {
         match key {
             0 => &[0; 64],
-            ..LISTED => &self.strings[key as usize - 1..],
+            1..LISTED => &self.strings[key as usize - 1..],
             _ => self.listed[(key ^ LISTED) as usize],
         }
     }
