@@ -61,18 +61,31 @@ def from_dwarf(
 
 
 def elf_files(inputs: Iterable[Source | Iterable[Source]]) -> Iterator[Input]:
-    """The ELF files in sources. Raw BTF among the members of a container is passed over."""
+    """The ELF files in sources. Members of a container that have no DWARF are passed over."""
     sources = flatten(inputs)
     if not sources:
         raise UsageError("there is nothing to convert")
     for source in sources:
-        found = False
+        found, passed_over = False, []
         for leaf in leaves(source):
-            if leaf.is_elf:
+            if leaf.is_elf and (not leaf.member or _has_dwarf(leaf)):
                 found = True
                 yield leaf, leaf.path or source_path(source)
+            elif leaf.is_elf:
+                passed_over.append(leaf.name)
         if not found:
-            raise FormatError(f"{source_name(source)}: it holds BTF, not an ELF file with DWARF")
+            raise FormatError(f"{source_name(source)}: it holds no ELF file with DWARF")
+        if passed_over:
+            warn(f"{_first_of(passed_over)}: left out, for want of DWARF")
+
+
+def _has_dwarf(leaf: Leaf) -> bool:
+    with naming(leaf.name):
+        return native.has_dwarf(leaf.path, None if leaf.path else leaf.data)
+
+
+def _first_of(names: list[str]) -> str:
+    return f"{names[0]} and {len(names) - 1} more" if len(names) > 1 else names[0]
 
 
 class Converter:
@@ -166,9 +179,8 @@ def _ext_of(code: native._Code, label: str, source_root: StrPath | None, source_
         else:
             missing.append(path)
     if missing:
-        more = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
         warn(
-            f"{label}: line records have no text for {missing[0]}{more}, which cannot be found; "
+            f"{label}: line records have no text for {_first_of(missing)}, which cannot be found; "
             "pass --source-root, or --no-source"
         )
 

@@ -63,6 +63,11 @@ fn convert<'py>(
     Ok((conversion.btf.into(), conversion.warnings, code))
 }
 
+#[pyfunction]
+fn has_dwarf(path: Option<PathBuf>, bytes: Option<&[u8]>) -> PyResult<bool> {
+    Input { name: "", path: path.as_deref(), bytes, twin: None }.has_dwarf().or_raise()
+}
+
 fn code_tuple<'py>(py: Python<'py>, code: &Code) -> PyResult<Bound<'py, PyTuple>> {
     let text = |bytes: &[u8]| to_str(py, bytes);
     let sections =
@@ -86,5 +91,6 @@ fn code_tuple<'py>(py: Python<'py>, code: &Code) -> PyResult<Bound<'py, PyTuple>
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Base>()?;
+    module.add_function(wrap_pyfunction!(has_dwarf, module)?)?;
     module.add_function(wrap_pyfunction!(convert, module)?)
 }

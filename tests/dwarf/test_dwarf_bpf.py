@@ -129,7 +129,7 @@ def test_old_btf_may_be_in_the_stripped_copy(tmp_path):
 
 
 def test_gcc(tmp_path):
-    source = "struct pair { int a, b; } pair; static int hits = 1; int add(int n) { return hits += n + pair.b; }"
+    source = "int step; static int hits = 1; int add(int n) { return hits += n + step; }"
     path = compile_c(source, "-gdwarf", compiler="bpf-gcc")
     bare = without(BTF_SECTIONS, path, tmp_path / "bare.o")
     with pytest.warns(BtfWarning, match="no old BTF"):

@@ -212,6 +212,16 @@ def test_every_kind_of_source(tmp_path):
     assert cli("from-dwarf", objects[0], "-", input=second, text=False).stdout == wanted
 
 
+def test_members_without_dwarf_are_left_out(tmp_path):
+    bare = compile_c(SOURCES[1], "-g0", compiler="gcc", output=tmp_path / "bare.o")
+    run("ar", "rc", tmp_path / "lib.a", bare)
+    with pytest.raises(btfkit.FormatError, match=r"lib\.a: it holds no ELF file with DWARF"):
+        btfkit.from_dwarf(tmp_path / "lib.a")
+    run("ar", "r", tmp_path / "lib.a", path := compile_c(SOURCES[0], compiler="gcc"))
+    with pytest.warns(btfkit.BtfWarning, match=r"lib\.a\(bare\.o\): left out"):
+        assert types_of(tmp_path / "lib.a") == types_of(path)
+
+
 def test_existing_btf_is_ignored(tmp_path):
     path = compile_c(SOURCES[0], compiler="gcc")
     foreign = btfkit.from_dwarf(compile_c("struct foreign { int a; } f;", compiler="gcc"))
@@ -220,7 +230,7 @@ def test_existing_btf_is_ignored(tmp_path):
     assert btfkit.from_dwarf(tmp_path / "both.o").to_bytes() == btfkit.from_dwarf(path).to_bytes()
     with pytest.raises(btfkit.FormatError, match=r"out\.o: it has no DWARF"):
         btfkit.from_dwarf(compile_c(SOURCES[0], compiler="gcc-btf"))
-    with pytest.raises(btfkit.FormatError, match=r"foreign\.btf: it holds BTF, not an ELF file"):
+    with pytest.raises(btfkit.FormatError, match=r"foreign\.btf: it holds no ELF file"):
         btfkit.from_dwarf(tmp_path / "foreign.btf")
 
 

@@ -136,7 +136,8 @@ def test_only_functions_that_can_be_traced(compiler, tmp_path):
 def test_arrays_are_flat_and_variables_per_cpu(tmp_path):
     btf = module(
         """#define PER_CPU __attribute__((section(".data..percpu"), used))
-        int plain[2][3]; PER_CPU long counts[4]; PER_CPU static int __UNIQUE_ID_x; PER_CPU struct {} none;
+        int plain[2][3]; PER_CPU long counts[4]; PER_CPU static int __UNIQUE_ID_x;
+        PER_CPU struct {} none;
         int f(void) { static PER_CPU int inner; return inner; }""",
         tmp_path=tmp_path,
     )

@@ -97,7 +97,8 @@ def test_names_and_order_then_sanitize(btf):
     assert len(names) == 2
     assert all(name.isidentifier() for name in names)
     checks = (
-        f'_Static_assert(sizeof(struct {name}) == 16 && __builtin_offsetof(struct {name}, small) == 10, "");'
+        f'_Static_assert(sizeof(struct {name}) == 16, "");'
+        f'_Static_assert(__builtin_offsetof(struct {name}, small) == 10, "");'
         for name in names
     )
     compile_c(btfkit.dump(clean, "c") + "".join(checks))

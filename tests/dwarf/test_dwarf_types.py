@@ -99,7 +99,8 @@ def test_sections_agree_with_the_symbols(compiler, link, tmp_path):
 
 
 def test_what_the_linker_discards_is_left_out(tmp_path):
-    source = "int kept = 1, lost = 2; int unused(void) { return lost; } int _start(void) { return kept; }"
+    source = """int kept = 1, lost = 2;
+        int unused(void) { return lost; } int _start(void) { return kept; }"""
     path = compile_c(source, "-ffunction-sections", "-fdata-sections", compiler="gcc")
     run("gcc", "-nostdlib", "-Wl,--gc-sections", path, "-o", tmp_path / "program")
     assert spellings(btfkit.from_dwarf(tmp_path / "program"), Kind.FUNC, Kind.VAR) == {
@@ -128,7 +129,8 @@ def test_a_vector_keeps_its_padding():
 @pytest.mark.parametrize("flags", [["-gdwarf-5"], ["-gdwarf-4"]])
 def test_bitfields_past_two_mebibytes(flags):
     btf = convert(
-        """struct ledger { char pages[0x200000]; unsigned sealed : 3; int copies : 6; int total; } *a;
+        """struct ledger { char pages[0x200000]; unsigned sealed : 3; int copies : 6; int total;
+        } *a;
         struct tail_only { unsigned flag : 1; char pages[0x200000]; int total; } *b;""",
         *flags,
     )
@@ -170,7 +172,8 @@ def test_complex_numbers_keep_their_layout(tmp_path):
     for name, size in [("gain", 4), ("phase", 8)]:
         parts = wave.member(name).type.members
         assert [(part.type.kind, part.type.size) for part in parts] == [(Kind.FLOAT, size)] * 2
-    checks = '_Static_assert(sizeof(struct wave) == 40 && __builtin_offsetof(struct wave, rate) == 32, "");'
+    checks = """_Static_assert(sizeof(struct wave) == 40, "");
+        _Static_assert(__builtin_offsetof(struct wave, rate) == 32, "");"""
     compile_c(btfkit.dump(btf, "c") + checks)
 
 

@@ -3,7 +3,7 @@ from typing import Self, TypeAlias, final
 
 from .format import Table
 
-__all__ = ["Base", "convert"]
+__all__ = ["Base", "convert", "has_dwarf"]
 
 # Name, path, content, and another copy that may hold old BTF.
 _Source: TypeAlias = tuple[str, str | None, bytes | None, bytes | None]
@@ -27,3 +27,4 @@ def convert(
     lines: bool,
     jobs: int | None,
 ) -> tuple[Table, list[str], list[_Code]]: ...
+def has_dwarf(path: str | None, bytes: bytes | None) -> bool: ...

@@ -61,6 +61,12 @@ impl Input<'_> {
         }
     }
 
+    pub fn has_dwarf(&self) -> Result<bool> {
+        let contents = self.open()?;
+        let image = Image::parse(&contents, &Budget::for_file(contents.bytes()))?;
+        Ok(DebugSections::are_split_in(&image).is_some())
+    }
+
     pub(super) fn traits(&self) -> Result<Traits> {
         let contents = self.open()?;
         let image = Image::parse(&contents, &Budget::for_file(contents.bytes()))?;
@@ -152,11 +158,8 @@ impl Reader<'_> {
         if !self.rules.traceable_functions {
             unwanted.extend([Part::Loc, Part::LocLists]);
         }
-        for split in [false, true] {
-            let sections = DebugSections::load(image, split, &unwanted)?;
-            if sections.has_units() {
-                return Ok(sections);
-            }
+        if let Some(split) = DebugSections::are_split_in(image) {
+            return DebugSections::load(image, split, &unwanted);
         }
         Err(damaged(match image.section_named(b".gnu_debuglink") {
             Some(_) => {

@@ -97,8 +97,14 @@ impl<'a> DebugSections<'a> {
         if self.big_endian { gimli::RunTimeEndian::Big } else { gimli::RunTimeEndian::Little }
     }
 
-    pub fn has_units(&self) -> bool {
-        !(self.get(Part::Info).is_empty() && self.get(Part::Types).is_empty())
+    /// Whether a file's only units are split ones; `None` if it has no units at all.
+    pub fn are_split_in(image: &Image) -> Option<bool> {
+        let holds_units = |section: &Section, split| {
+            section.size > 0 && matches!(part_of(section, split), Some(Part::Info | Part::Types))
+        };
+        [false, true]
+            .into_iter()
+            .find(|&split| image.sections.iter().any(|section| holds_units(section, split)))
     }
 }
 
