@@ -54,12 +54,12 @@ def test_examples_run(page, tmp_path, monkeypatch, search_path):
     script = types.ModuleType("example")
     monkeypatch.setitem(sys.modules, script.__name__, script)
     for block in examples:
-        # With the blank lines, a failure gives the page's own line number.
-        code = "\n" * (block.line - 1) + block.code
         if block.label == "python":
+            # With the blank lines, a traceback gives the page's own line numbers.
+            code = "\n" * (block.line - 1) + block.code
             exec(compile(code, page, "exec"), vars(script))
         else:
-            run("bash", "-euxo", "pipefail", "-c", code, page.name, env={"PATH": search_path})
+            run("bash", "-euxo", "pipefail", "-c", block.code, env={"PATH": search_path})
 
 
 @each_page
