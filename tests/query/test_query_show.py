@@ -141,6 +141,12 @@ def test_names_stay_text():
     assert btfkit.show(btf, "2").count(escaped) == 2
 
 
+def test_a_bitfield_of_an_array_that_contains_itself():
+    struct = Record(Kind.STRUCT, "s", 4, [("a", 1, 3 << 24)], kind_flag=True)
+    with pytest.raises(btfkit.LimitError, match="cycle"):
+        btfkit.show(build_btf([Record(Kind.ARRAY, fixed=[1, 0, 1]), struct]), "s")
+
+
 @pytest.mark.parametrize("dot", [False, True])
 def test_runaway_output_is_refused(monkeypatch, dot):
     monkeypatch.setattr("btfkit._show.writer.MAX_EFFORT", 100_000)

@@ -62,6 +62,9 @@ def tagged(tags: Iterable[str]) -> str:
 
 def inline_body(member: Member) -> Composite | None:
     """The anonymous struct or union that a member's declaration defines."""
+    # Asking for the size also refuses an array that contains itself.
+    if member.type.size is None:
+        return None
     inner = member.type.unqualified() if member.name else member.type.resolve()
     while isinstance(inner, Array):
         inner = inner.element.unqualified()
