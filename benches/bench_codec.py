@@ -3,9 +3,8 @@
 import ctypes
 import struct
 
-from harness import measure, race
-
 import btfkit
+from harness import measure, race
 from support import compile_c
 
 SOURCE = "struct event { unsigned pid, uid; unsigned long long time; char comm[16]; } event;"

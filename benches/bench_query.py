@@ -5,9 +5,8 @@ import ctypes
 import random
 import time
 
-from harness import race
-
 import btfkit
+from harness import race
 from support import Unavailable, kernels
 
 LOOKUPS = 1000

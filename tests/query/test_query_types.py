@@ -193,7 +193,8 @@ def test_declarations_read_as_they_were_written(sample):
         "int *restrict only",
     ]
     assert str(sample.type("node").member("text")) == (
-        'const char __attribute__((btf_type_tag("user"))) __attribute__((btf_type_tag("rcu"))) *text'
+        'const char __attribute__((btf_type_tag("user"))) '
+        '__attribute__((btf_type_tag("rcu"))) *text'
     )
 
 

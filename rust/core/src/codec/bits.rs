@@ -77,8 +77,8 @@ mod tests {
     #[test]
     fn bitfields_count_from_opposite_ends() {
         let data = [0b1010_0110, 0b0000_0011];
-        assert_eq!(ByteOrder::Little.read(&data, 5, 5), 0b11_101);
-        assert_eq!(ByteOrder::Big.read(&data, 5, 5), 0b110_00);
+        assert_eq!(ByteOrder::Little.read(&data, 5, 5), 0b1_1101);
+        assert_eq!(ByteOrder::Big.read(&data, 5, 5), 0b1_1000);
     }
 
     #[test]
