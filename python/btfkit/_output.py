@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
+import sys
 
 from ._errors import naming
 
@@ -24,11 +25,13 @@ def write_output(path: StrPath, data: bytes, *, mode: int = 0o666) -> None:
             old: os.stat_result | None = os.stat(path)
         except FileNotFoundError:
             old = None
-        if old and not stat.S_ISREG(old.st_mode):
+        target = os.path.realpath(path)
+        # /dev/fd/N may stand for a regular file that no folder holds.
+        if old and not (stat.S_ISREG(old.st_mode) and os.path.exists(target)):
             with open(path, "wb") as stream:
                 stream.write(data)
         else:
-            _replace(os.path.realpath(path), data, mode, old)
+            _replace(target, data, mode, old)
 
 
 def _replace(target: str, data: bytes, mode: int, old: os.stat_result | None) -> None:
@@ -54,9 +57,11 @@ def _replace(target: str, data: bytes, mode: int, old: os.stat_result | None) ->
 
 def _write_unnamed(path: str, data: bytes, mode: int) -> bool:
     """Write `data` and only then call it `path`. False where the system cannot do that."""
+    if sys.platform != "linux":
+        return False
     try:
         descriptor = os.open(os.path.dirname(path), os.O_TMPFILE | os.O_WRONLY, mode)
-    except (AttributeError, OSError):
+    except OSError:
         return False
     with open(descriptor, "wb") as stream:
         stream.write(data)

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import sys
 import warnings
 
 from .._errors import BtfWarning, Error
 from .._native import __version__
-from .common import FAILED, tell
+from .._output import printable
+from .common import FAILED, discard, tell
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
 
 COMMANDS = {
     "merge": "merge and deduplicate BTF",
@@ -32,7 +38,17 @@ INTERRUPTED = 130
 
 def main(argv: list[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
-    args = _parse(sys.argv[1:] if argv is None else argv)
+    _mend_streams()
+    try:
+        return _run(sys.argv[1:] if argv is None else argv)
+    except KeyboardInterrupt:
+        # What is still buffered could block the exit, on a pipe that nothing reads.
+        discard(sys.stdout)
+        return INTERRUPTED
+
+
+def _run(argv: list[str]) -> int:
+    args = _parse(argv)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore" if args.quiet else "always", BtfWarning)
@@ -41,25 +57,40 @@ def main(argv: list[str] | None = None) -> int:
         sys.stdout.flush()
         return status
     except BrokenPipeError:
-        _discard_output()
+        discard(sys.stdout)
         return 0
-    except KeyboardInterrupt:
-        return INTERRUPTED
     except Error as error:
         tell(f"btfkit: error: {error}")
     except OSError as error:
-        _discard_output()
         tell(f"btfkit: error: {error.filename or 'standard output'}: {error.strerror or error}")
     except MemoryError:
         tell("btfkit: error: out of memory")
+    try:
+        sys.stdout.flush()
+    except OSError:
+        discard(sys.stdout)
     return FAILED
+
+
+def _mend_streams() -> None:
+    """Make the standard streams ones that either do their job or raise `OSError`."""
+    # Python gives a closed stream as None. One that is open the wrong way round fails on use.
+    if sys.stdin is None:
+        sys.stdin = os.fdopen(os.open(os.devnull, os.O_WRONLY), "r")
+    if sys.stdout is None:
+        sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    if sys.stderr is None:
+        sys.stderr = os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
+    # Under PYTHONUNBUFFERED, a write that fills the disk would drop the rest without an error.
+    if isinstance(getattr(sys.stdout, "buffer", None), io.FileIO):
+        sys.stdout = os.fdopen(sys.stdout.fileno(), "w", closefd=False)
 
 
 def command_parser(name: str) -> argparse.ArgumentParser:
     module_name = f"{__name__}.{name.replace('-', '_')}"
     __import__(module_name)
     module = sys.modules[module_name]
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog=f"btfkit {name}",
         description=module.__doc__,
         formatter_class=_Formatter,
@@ -70,6 +101,12 @@ def command_parser(name: str) -> argparse.ArgumentParser:
     parser.add_argument("--quiet", action="store_true", help="no warnings, summary or progress")
     parser.set_defaults(run=module.run)
     return parser
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        # A shell's glob makes an argument of any file's name.
+        super().error(printable(message))
 
 
 class _Formatter(argparse.RawDescriptionHelpFormatter):
@@ -83,10 +120,12 @@ class _Formatter(argparse.RawDescriptionHelpFormatter):
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
+    if argv[:1] == ["help"]:
+        argv = [*argv[1:2], "--help"]
     if argv and argv[0] in COMMANDS:
         return command_parser(argv[0]).parse_intermixed_args(argv[1:])
     listing = "".join(f"\n  {name:<12}{summary}" for name, summary in COMMANDS.items())
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="btfkit",
         usage="btfkit COMMAND [ARGUMENT ...]",
         description=f"The toolkit for BTF, the type information of BPF and Linux.\n\n"
@@ -97,15 +136,18 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"btfkit {__version__}")
-    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help=argparse.SUPPRESS)
-    parser.parse_args(argv[:1] or ["--help"])
-    parser.error("the command comes first")
+    if not argv:
+        parser.exit(FAILED, parser.format_help())
+    parser.parse_known_args(argv[:1])
+    if argv[0].startswith("-"):
+        parser.error("the command comes first")
+
+    from difflib import get_close_matches
+
+    near = " or ".join(map(repr, get_close_matches(argv[0], COMMANDS, 2)))
+    hint = f"did you mean {near}?" if near else "`btfkit --help` lists them"
+    parser.error(f"there is no command {argv[0]!r}; {hint}")
 
 
 def _show_warning(message: Warning | str, *place: object, **more: object) -> None:
     tell(f"btfkit: warning: {message}")
-
-
-def _discard_output() -> None:
-    """Keep Python from failing once more as it flushes standard output at exit."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

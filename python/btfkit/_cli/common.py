@@ -6,19 +6,20 @@ import argparse
 import os
 import sys
 
-from .._errors import UsageError, naming
+from .._errors import LimitError, UsageError, naming
 from .._output import printable, write_output
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
-    from typing import TypeVar
+    from typing import TextIO, TypeVar
 
     from .._sources import Source
 
     Item = TypeVar("Item")
 
 DONE, FINDINGS, FAILED = range(3)
+_MAX_LIST_BYTES = 16 << 20
 
 
 def add_output(parser: argparse.ArgumentParser, help: str, *, required: bool = False) -> None:
@@ -32,22 +33,23 @@ def add_base(parser: argparse.ArgumentParser, help: str = "the base of split BTF
         metavar="BASE",
         action="append",
         default=[],
-        help=f"{help}; repeat it for a chain of bases, lowest first",
+        help=f"{help}; may be repeated, lowest first",
     )
 
 
 def add_jobs(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--jobs", metavar="N", type=_positive, help="threads (default: all cores)")
+    parser.add_argument("--jobs", metavar="N", type=_jobs, help="threads (default: all cores)")
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
-def _positive(text: str) -> int:
+def _jobs(text: str) -> int:
     if not (text.isascii() and text.isdigit() and int(text) > 0):
         raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
-    return int(text)
+    # More would gain nothing, and the system may refuse to start them.
+    return min(int(text), 8 * (os.cpu_count() or 1))
 
 
 def base_of(args: argparse.Namespace) -> Source | None:
@@ -82,9 +84,12 @@ def source(argument: str) -> Source:
 def _listed(path: str) -> list[str]:
     with naming(path):
         with open(path, "rb") as stream:
-            data = stream.read().removeprefix(b"\xef\xbb\xbf")
+            data = stream.read(_MAX_LIST_BYTES + 1)
         if b"\0" in data:
             raise UsageError("it is not a list of paths, one on each line, in UTF-8")
+        if len(data) > _MAX_LIST_BYTES:
+            raise LimitError(f"the list is past the limit of {_MAX_LIST_BYTES >> 20} MiB")
+        data = data.removeprefix(b"\xef\xbb\xbf")
         paths = [_listed_path(line) for line in data.splitlines() if line.strip()]
         if not paths:
             raise UsageError("the list is empty")
@@ -130,8 +135,17 @@ def write_json(value: object) -> None:
 
 
 def tell(message: str) -> None:
-    """Print a line that is no result."""
-    print(printable(message, keep="\t\n"), file=sys.stderr)
+    """Print a line that is no result. If that fails, the job goes on and keeps its exit status."""
+    try:
+        print(printable(message, keep="\t\n"), file=sys.stderr, flush=True)
+    except OSError:
+        discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """Send the rest of a stream nowhere, so that Python's flush of it at exit cannot fail."""
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def use_colour() -> bool:
