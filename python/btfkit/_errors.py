@@ -6,9 +6,14 @@ import errno
 import os
 import sys
 
+_MAX_LINE = 3000
+
 
 class Error(Exception):
-    """The base of every error that btfkit raises."""
+    """The base of every error that btfkit raises. Its `str` is safe to print on a terminal."""
+
+    def __str__(self) -> str:
+        return _presentable(super().__str__())
 
 
 class FormatError(Error, ValueError):
@@ -45,6 +50,9 @@ class AmbiguousError(Error, LookupError):
 
 class FileError(Error, OSError):
     """A file cannot be read or written."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return file_error, (raw_message(self), self.errno)
 
 
 class _MissingFileError(FileError, FileNotFoundError):
@@ -85,9 +93,26 @@ def file_error(message: str, number: int | None) -> FileError:
 
 def prefixed(error: Error, name: str) -> Error:
     """Put a file's name in front of an error's message, unless it is there already."""
-    if not str(error).startswith(f"{name}: "):
-        error.args = (f"{name}: {error}",)
+    if not (message := raw_message(error)).startswith(f"{name}: "):
+        error.args = (f"{name}: {message}",)
     return error
+
+
+def raw_message(error: Error) -> str:
+    """The message with every name in it as it is, to compare with one."""
+    return Exception.__str__(error)
+
+
+def _presentable(message: str) -> str:
+    """A message quotes names from its input, which may have any length and any bytes."""
+    from ._output import printable
+
+    # Further lines of a message are indented, so a name cannot start what looks like another.
+    half = _MAX_LINE // 2
+    return "\n  ".join(
+        printable(line if len(line) <= _MAX_LINE else f"{line[:half]}...{line[-half:]}")
+        for line in message.split("\n  ")
+    )
 
 
 class naming:
@@ -113,4 +138,4 @@ def warn(message: str) -> None:
     package, frame, level = os.path.dirname(__file__), sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, BtfWarning, stacklevel=level)
+    warnings.warn(_presentable(message), BtfWarning, stacklevel=level)

@@ -10,7 +10,16 @@ import errno
 import os
 import stat
 
-from .._errors import Error, FormatError, NoBtfError, UsageError, file_error, naming, warn
+from .._errors import (
+    Error,
+    FormatError,
+    NoBtfError,
+    UsageError,
+    file_error,
+    naming,
+    raw_message,
+    warn,
+)
 from .._native import sources as native
 from . import read_source, source_name, source_path
 from .archives import ar_members, tar_members
@@ -197,7 +206,7 @@ class _Walk:
 
     def _fail(self, name: str, fault: Exception) -> None:
         try:
-            if isinstance(fault, Error) and str(fault).startswith(f"{name}("):
+            if isinstance(fault, Error) and raw_message(fault).startswith(f"{name}("):
                 raise fault
             with naming(name):
                 raise fault
