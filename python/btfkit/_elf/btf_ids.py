@@ -10,10 +10,10 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable
-from functools import cached_property
 from typing import NamedTuple
 
 from .._btf import Btf
+from .._cached import cached_property
 from .._errors import FormatError, UsageError, warn
 from .._load import load
 from .._records import Kind, read_record

@@ -81,7 +81,7 @@ class _Editor:
     def body(self, section: Section) -> bytes:
         if section.index in self.bodies:
             return self.bodies[section.index]
-        return self.image.contents(section)
+        return self.image.stored(section)
 
     def change(self, name: str, body: bytes | None) -> None:
         matches = self.named[name]
@@ -257,9 +257,9 @@ class _Editor:
 
     def renumber_symbols(self, table: Section, numbers: dict[int, int]) -> None:
         image, encoding = self.image, self.image.encoding
-        body = bytearray(image.contents(table))
+        body = bytearray(image.stored(table))
         extension = image.index_extension(table)
-        extended = bytearray(image.contents(extension)) if extension else bytearray()
+        extended = bytearray(image.stored(extension)) if extension else bytearray()
         size, field = encoding.symbol.size, 6 if encoding.wide else 14
         orphans: dict[int, Symbol] = {}
         for position, symbol in enumerate(image.read_symbols(table)):

@@ -6,9 +6,8 @@ reads it through this module.
 
 from __future__ import annotations
 
-from functools import cached_property
-
-from .._errors import FormatError
+from .._cached import cached_property
+from .._errors import FormatError, naming
 from . import wire
 from .wire import Encoding, Header, Relocation, Section, Segment, Symbol
 
@@ -64,7 +63,17 @@ class ElfImage:
         return self._by_name.get(name)
 
     def contents(self, section: Section) -> bytes:
-        """A section's bytes as they are stored: none for NOBITS, and not decompressed."""
+        """A section's bytes. Those of the BTF sections are decompressed."""
+        data = self.stored(section)
+        if not (data and section.flags & wire.SHF_COMPRESSED and section.name.startswith(".BTF")):
+            return data
+        from .._sources.compressed import decompress_section
+
+        with naming(self.label), naming(section.name):
+            return decompress_section(data, self.encoding.wide, self.encoding.byteorder)
+
+    def stored(self, section: Section) -> bytes:
+        """A section's bytes as they are in the file: none for NOBITS."""
         return self.data[section.offset : section.offset + section.file_size]
 
     def is_loaded(self, section: Section) -> bool:
@@ -143,7 +152,7 @@ class ElfImage:
         """The bytes of a section that must be a whole number of records."""
         if section.file_size % size:
             raise self.damaged(f"{section.name!r} is not made of {size}-byte entries")
-        return self.contents(section)
+        return self.stored(section)
 
     def words(self, section: Section) -> list[int]:
         """A section read as 32-bit words."""

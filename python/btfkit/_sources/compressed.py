@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 
-from .._errors import FormatError
+from .._errors import FormatError, LimitError
 from .._native import sources as native
 from .budget import Budget, check_held
 from .forms import codec_of
@@ -12,7 +12,7 @@ from .forms import codec_of
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import TypeAlias
+    from typing import Literal, TypeAlias
 
     Write: TypeAlias = Callable[[bytes], None]
 
@@ -21,6 +21,9 @@ _INPUT_CHUNK = 1 << 16
 _OUTPUT_CHUNK = 1 << 20
 # Eight times the dictionary of `xz -9`.
 _LZMA_MEMORY = 512 << 20
+# It unpacks so slowly that reaching the general limit would take over ten seconds.
+_MAX_BZIP2 = 512 << 20
+_SECTION_CODECS = {1: "zlib", 2: "zstd"}
 
 
 def decompress(data: bytes, budget: Budget, held: int) -> bytes:
@@ -33,6 +36,11 @@ def decompress(data: bytes, budget: Budget, held: int) -> bytes:
     def write(chunk: bytes) -> None:
         budget.spend(len(chunk))
         check_held(held + content.tell() + len(chunk))
+        if codec == "bzip2" and content.tell() + len(chunk) > _MAX_BZIP2:
+            raise LimitError(
+                f"it is past the limit on decompressed size, which is {_MAX_BZIP2 >> 20} MiB for "
+                "bzip2: if it is sound, unpack it first"
+            )
         content.write(chunk)
 
     codec, start = codec_of(data[:8]), 0
@@ -48,6 +56,22 @@ def decompress(data: bytes, budget: Budget, held: int) -> bytes:
         start += len(padded) - len(following)
 
 
+def decompress_section(data: bytes, is_64: bool, byteorder: Literal["little", "big"]) -> bytes:
+    """The content of an ELF section that has the flag SHF_COMPRESSED."""
+    codec = _SECTION_CODECS.get(int.from_bytes(data[:4], byteorder))
+    if codec is None:
+        raise FormatError("it is compressed with a method which btfkit cannot read")
+    content, budget = io.BytesIO(), Budget(len(data))
+
+    def write(chunk: bytes) -> None:
+        budget.spend(len(chunk))
+        check_held(content.tell() + len(chunk))
+        content.write(chunk)
+
+    _stream(codec, data, min(24 if is_64 else 12, len(data)), write)
+    return content.getvalue()
+
+
 def _stream(codec: str, data: bytes, start: int, write: Write) -> int:
     """Decompress one stream, and return where it ends."""
     if codec == "zstd":
@@ -55,10 +79,10 @@ def _stream(codec: str, data: bytes, start: int, write: Write) -> int:
     if codec == "LZ4":
         return native.lz4_frame(data, start, write)
     fault: type[Exception]
-    if codec == "gzip":
+    if codec in ("gzip", "zlib"):
         import zlib
 
-        decoder, fault = zlib.decompressobj(16 + zlib.MAX_WBITS), zlib.error
+        decoder, fault = zlib.decompressobj(16 * (codec == "gzip") + zlib.MAX_WBITS), zlib.error
     elif codec == "bzip2":
         import bz2
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cached_property
 
+from ..._cached import cached_property
 from ..._errors import LimitError
 from ..._object import image as elf
 from ..._object import instructions as bpf
