@@ -8,7 +8,7 @@ import os
 from ._btf import Btf
 from ._errors import BaseMismatchError, file_error, naming
 from ._native import sources as native
-from ._sources import implied_base, source_name, source_path
+from ._sources import implied_base, source_name, source_path, unbuilt
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ def load(source: Source, base: Source | None = None) -> Btf:
     one that the data shows to be wrong, `BaseMismatchError`. A module in sysfs finds its own. A
     module with a distilled base opens alone, and is relocated onto `base` if there is one.
     """
+    source = unbuilt(source)
     if base is None:
         base = implied_base(source)
     below = None if base is None else load(base)
@@ -58,7 +59,7 @@ def load_all(source: Source, base: Source | None = None) -> Iterator[tuple[str, 
     """
     from ._sources.leaves import btf_leaves
 
-    below = None if base is None else load(base)
+    source, below = unbuilt(source), None if base is None else load(base)
     if isinstance(source, Btf):
         yield source._name, _moved(source, below)
         return

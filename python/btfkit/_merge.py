@@ -6,7 +6,7 @@ from ._btf import Btf
 from ._errors import Error, MissingBaseError, NoBtfError, UsageError, naming, prefixed, warn
 from ._load import has_distilled_base, load, load_leaf
 from ._native import merge as native
-from ._sources import source_name, source_path
+from ._sources import source_name, source_path, unbuilt
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -100,14 +100,15 @@ def merge(
 def flatten(inputs: Iterable[Source | Iterable[Source]]) -> list[Source]:
     """The sources among arguments that are each one source or several."""
     sources: list[Any] = []
+    argument: Any
     for argument in inputs:
         is_one = isinstance(argument, str | bytes | bytearray | memoryview) or any(
             hasattr(argument, name) for name in ("read", "to_bytes")
         )
         if not is_one and hasattr(argument, "__iter__"):
-            sources += argument
+            sources.extend(map(unbuilt, argument))
         else:
-            sources.append(argument)
+            sources.append(unbuilt(argument))
     return sources
 
 
@@ -124,6 +125,7 @@ class _Gathering:
         self._base = base
         self._jobs = jobs
         self._keep_going = keep_going
+        self._is_stopped = False
         self._names: dict[int, str] = {}
         self._errors: dict[int, Error] = {}
         with naming(base._name if base else ""):
@@ -161,6 +163,8 @@ class _Gathering:
             for task in [pool.submit(self._add, *source) for source in sources]:
                 task.result()
         finally:
+            # After an error or Ctrl-C, no thread goes on through a long archive.
+            self._is_stopped = True
             pool.shutdown(cancel_futures=True)
 
     def _add(self, first_order: int, source: Source) -> None:
@@ -187,6 +191,8 @@ class _Gathering:
         files = {}
         try:
             for leaf in btf_leaves(source, leave_out if self._keep_going else None):
+                if self._is_stopped:
+                    return
                 if leaf.path:
                     files[next(orders)] = leaf.path
                 else:

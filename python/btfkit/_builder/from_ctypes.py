@@ -115,7 +115,9 @@ class ClassCopier:
         return handle
 
     def _lay_out(self, cls: Any, name: str) -> tuple[Record, Shape]:
-        members = [self._member(*field) for field in _fields(cls)]
+        # The classes of `Type.ctype` spell their padding out.
+        fields = (field for field in _fields(cls) if not field[1].startswith("<padding "))
+        members = [self._member(*field) for field in fields]
         # Bitfields of the other byte order come out back to front.
         members.sort(key=lambda member: member.bit_offset or 0)
         shape = Shape(Kind.UNION if issubclass(cls, ctypes.Union) else Kind.STRUCT, name)

@@ -89,14 +89,14 @@ class Input:
         return found
 
 
-def _objects_in(source: Source) -> Iterable[BpfObject]:
+def objects_in(source: Source) -> Iterable[BpfObject]:
     if isinstance(source, BpfObject):
         return [source]
     return (BpfObject(leaf.data, leaf.name) for leaf in bpf_leaves(source))
 
 
 def read_inputs(arguments: Iterable[Source | Iterable[Source]]) -> list[Input]:
-    inputs = [Input(each) for source in flatten(arguments) for each in _objects_in(source)]
+    inputs = [Input(each) for source in flatten(arguments) for each in objects_in(source)]
     if not inputs:
         raise UsageError("there is no object to link")
     first = inputs[0]

@@ -113,6 +113,8 @@ def _is_linked(owner: Input, section: elf.Section) -> bool:
         raise owner.error(f"cannot link section {name!r}, which is compressed")
     if section.alignment & (section.alignment - 1):
         raise owner.error(f"section {name!r} has alignment {section.alignment}, no power of two")
+    if section.alignment >= elf.MAX_OBJECT_BYTES:
+        raise owner.error(f"section {name!r} has alignment {section.alignment}, past any object")
     if section.is_code and section.size % SLOT:
         raise owner.error(f"section {name!r} has {section.size} bytes, which cuts an instruction")
     return bool(section.size) or name != ".text"

@@ -15,8 +15,9 @@ from .._btf import Btf
 from .._errors import BaseMismatchError, Error, MissingBaseError, NoBtfError, UsageError, warn
 from .._load import load, load_leaf
 from .._sources import source_name
+from .._sources.images import is_bpf_object
 from .._sources.leaves import Leaf, btf_leaves, btf_leaves_by_file
-from .._sources.names import output_stem
+from .._sources.names import file_key, output_stem
 from .values import Target, each_source, not_a_kernel
 
 if TYPE_CHECKING:
@@ -58,6 +59,7 @@ class _Run(Generic[Result]):
         self.done: dict[tuple[int, int], tuple[_Names, Result]] = {}
         self.errors: dict[tuple[int, int], BaseException] = {}
         self.passed_over: list[str] = []
+        self.objects: list[str] = []
         self.fitted: set[int] = set()
         self.misfits: dict[int, Error] = {}
         self.stopped = False
@@ -89,6 +91,8 @@ class _Run(Generic[Result]):
         """None for a module that lies among the kernels."""
         if isinstance(kernel, Btf):
             return kernel
+        if is_bpf_object(kernel._head):
+            self.objects.append(kernel.name)
         try:
             if not kernel.member:
                 return load(kernel.path) if kernel.path else load_leaf(kernel, None)
@@ -145,6 +149,8 @@ def for_each_kernel(
             f"passed over the modules among the kernels ({len(run.passed_over)}, such as "
             f"{min(run.passed_over)}); pass them with --module to have them count"
         )
+    if run.objects:
+        warn(f"{min(run.objects)} is a BPF object, and was taken for a kernel")
     names, results = zip(*(run.done[place] for place in sorted(run.done)), strict=True)
     return list(map(Done, _row_names(names), _file_stems(names), results))
 
@@ -197,12 +203,12 @@ def _file_stems(names: tuple[_Names, ...]) -> list[str]:
                 above.pop()
             if counts[stem] > 1 and above:
                 stems[number] = f"{above.pop()}-{stem}"
-    taken: dict[str, None] = {}
+    taken: dict[str, str] = {}
     copies: Counter[str] = Counter()
     for stem in stems:
         unique = stem
-        while unique in taken:
+        while file_key(unique) in taken:
             copies[stem] += 1
             unique = f"{stem}-{copies[stem] + 1}"
-        taken[unique] = None
-    return list(taken)
+        taken[file_key(unique)] = unique
+    return list(taken.values())

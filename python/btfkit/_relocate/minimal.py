@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._btf import Btf
 from .._errors import FormatError, UsageError, naming, warn
-from .._ext import CoreKind
-from .._object import load_object
+from .._ext import CoreKind, CoreRecord
+from .._link.inputs import objects_in
+from .._sources import unbuilt
 from .fleet import for_each_kernel
 from .values import Resolution, Target, each_source, native_records
 
@@ -18,11 +19,24 @@ if TYPE_CHECKING:
 _ONLY_ASKS = (CoreKind.TYPE_EXISTS, CoreKind.TYPE_MATCHES, CoreKind.ENUMVAL_EXISTS)
 
 
+class _Object(NamedTuple):
+    name: str
+    btf: Btf
+    core_records: Sequence[CoreRecord]
+
+
+def _objects(source: Any) -> Iterator[_Object]:
+    if unbuilt(source) is not source:
+        yield _Object(source.btf._name, source.btf, source._records.core)
+    else:
+        yield from (_Object(obj.name, obj.btf, obj.core_records) for obj in objects_in(source))
+
+
 class _Objects:
     """The records of all objects, read once for any number of kernels."""
 
     def __init__(self, sources: Source | Iterable[Source]) -> None:
-        self.objects = [load_object(source) for source in each_source(sources)]
+        self.objects = [obj for source in each_source(sources) for obj in _objects(source)]
         if not self.objects:
             raise UsageError("there is no object to minimize for")
         self.records = [native_records(obj.btf, obj.core_records) for obj in self.objects]

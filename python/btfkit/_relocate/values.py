@@ -55,7 +55,8 @@ class Resolution(NamedTuple):
 def native_records(btf: Btf, records: Sequence[CoreRecord]) -> native.Records:
     if len(records) > MAX_RECORDS:
         raise LimitError(f"{btf._name}: {len(records)} CO-RE records; the limit is {MAX_RECORDS}")
-    return native.Records(btf._table, [(r.type_id, r.access, r.kind) for r in records])
+    with naming(btf._name):
+        return native.Records(btf._table, [(r.type_id, r.access, r.kind) for r in records])
 
 
 def each_source(sources: Source | Iterable[Source]) -> list[Source]:
@@ -91,4 +92,6 @@ class Target:
 
     def resolve(self, btf: Btf, records: Sequence[CoreRecord]) -> list[Resolution]:
         """Answer all the records of an object. Their order matters: keep that of `.BTF.ext`."""
-        return [Resolution.of(raw) for raw in self.native.resolve(native_records(btf, records))]
+        asked = native_records(btf, records)
+        with naming(f"on {self.kernel._name}"):
+            return [Resolution.of(raw) for raw in self.native.resolve(asked)]

@@ -15,18 +15,28 @@ from .._native.sources import MAX_UNPACKED
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import IO, Protocol, TypeAlias
+    from typing import IO, Any, Protocol, TypeAlias
+
+    from .._builder import BuildResult
 
     class HasBytes(Protocol):
         """An object that btfkit returned."""
 
         def to_bytes(self) -> bytes: ...
 
-    Source: TypeAlias = (
+    PlainSource: TypeAlias = (
         str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | HasBytes
     )
+    Source: TypeAlias = PlainSource | BuildResult
 
 _CHUNK = 1 << 20
+
+
+def unbuilt(source: Source) -> PlainSource:
+    """A builder's result stands for its types."""
+    given: Any = source
+    plain: PlainSource = given.btf if hasattr(given, "ext") and hasattr(given, "btf") else given
+    return plain
 
 
 def source_path(source: Source) -> str | None:
@@ -44,6 +54,7 @@ def source_name(source: Source) -> str:
 
 def read_source(source: Source) -> bytes:
     """All of a source's bytes as they are, still compressed if they were."""
+    source = unbuilt(source)
     with naming(source_name(source)):
         if isinstance(source, str | os.PathLike):
             with open(source, "rb") as stream:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from .._errors import UsageError
 
@@ -41,6 +42,11 @@ def output_stem(leaf: Leaf) -> str:
     return name.encode()[:_MAX_STEM].decode(errors="ignore").lstrip(".-") or "unnamed"
 
 
+def file_key(name: str) -> str:
+    """Equal for two names of one file. Linux has both xt_DSCP.ko and xt_dscp.ko; a Mac cannot."""
+    return name.casefold() if sys.platform == "darwin" else name
+
+
 class OutputFolder:
     """Gives each leaf a path of its own, directly inside one folder."""
 
@@ -52,9 +58,9 @@ class OutputFolder:
     def path_for(self, leaf: Leaf) -> str:
         """Fails if an earlier leaf has that path: its output would be lost."""
         path = os.path.join(self._folder, output_stem(leaf) + self._suffix)
-        if path in self._owners:
+        if (key := file_key(path)) in self._owners:
             raise UsageError(
-                f"{leaf.name}: both it and {self._owners[path]} would be written to {path}"
+                f"{leaf.name}: both it and {self._owners[key]} would be written to {path}"
             )
-        self._owners[path] = leaf.name
+        self._owners[key] = leaf.name
         return path
