@@ -28,6 +28,11 @@ def regenerated(path, folder, **options):
     return btfkit.load_object(copy)
 
 
+def symbol_values(path):
+    rows = map(str.split, run("llvm-nm-22", path).stdout.splitlines())
+    return {name: int(value, 16) for value, _, name in rows}
+
+
 def positions(obj):
     """Line records, less those that only repeat the position of the one before."""
     records = sorted(obj.line_records)
@@ -87,10 +92,7 @@ def test_pruning():
 
 def test_sections_are_final():
     path = compile_c(DATA / "maps.bpf.c")
-    symbols = {
-        row.split()[2]: int(row.split()[0], 16)
-        for row in run("llvm-nm-22", path).stdout.splitlines()
-    }
+    symbols = symbol_values(path)
     sections = btfkit.from_dwarf(path).types(kind="datasec")
     entries = [entry for section in sections for entry in section.entries]
     assert {"bump.calls", "count.____fmt", "hits"} < {entry.type.name for entry in entries}
@@ -129,14 +131,19 @@ def test_old_btf_may_be_in_the_stripped_copy(tmp_path):
 
 
 def test_gcc(tmp_path):
-    source = "int step; static int hits = 1; int add(int n) { return hits += n + step; }"
-    path = compile_c(source, "-gdwarf", compiler="bpf-gcc")
+    lines = [
+        "int a = 1; long b = 2; __attribute__((weak)) int c = 3; static short d = 4;",
+        "int first(void) { static int calls = 6; return calls += d++; }",
+        "int second(void) { return 7; }",
+    ]
+    path = compile_c("\n".join(lines), "-gdwarf", compiler="bpf-gcc")
     bare = without(BTF_SECTIONS, path, tmp_path / "bare.o")
     with pytest.warns(BtfWarning, match="no old BTF"):
         obj = regenerated(bare, tmp_path, source_root=path.parent)
-    assert obj.btf.variable("hits").section.name == ".data"
-    assert [obj.btf[record.type_id].name for record in obj.func_records] == ["add"]
-    assert obj.line_records[0].text == source
+    found = {entry.type.name: entry.offset for entry in obj.btf[".data"].entries}
+    found |= {obj.btf[record.type_id].name: record.byte_offset for record in obj.func_records}
+    assert found == symbol_values(path)
+    assert [obj.line_at(".text", found[name]).text for name in ("first", "second")] == lines[1:]
 
 
 @pytest.fixture

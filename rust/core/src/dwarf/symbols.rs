@@ -139,15 +139,23 @@ impl<'a> Symbols<'a> {
 
     /// The data symbol of this name at an address.
     pub fn object_named(&self, address: u64, name: &[u8]) -> Option<&'a Symbol<'a>> {
-        let found = self
-            .objects
-            .binary_search_by_key(&(address, name), |symbol| (symbol.address, stem(symbol.name)));
+        let found = self.objects.binary_search_by_key(&(address, stem(name)), |symbol| {
+            (symbol.address, stem(symbol.name))
+        });
         found.ok().map(|index| self.objects[index])
     }
 
-    /// A data symbol at an address, whatever its name.
-    pub fn object_at(&self, address: u64) -> Option<&'a Symbol<'a>> {
-        let after = self.objects.partition_point(|symbol| symbol.address <= address);
-        self.objects[..after].last().copied().filter(|symbol| symbol.address == address)
+    /// The symbol of a function's static variable, which clang calls `function.name`.
+    pub fn static_named(&self, address: u64, name: &[u8]) -> Option<&'a Symbol<'a>> {
+        // Only empty objects and aliases share an address.
+        const MAX_AT_ADDRESS: usize = 64;
+        let first = self.objects.partition_point(|symbol| symbol.address < address);
+        let there = self.objects[first..]
+            .iter()
+            .take(MAX_AT_ADDRESS)
+            .take_while(|symbol| symbol.address == address);
+        there
+            .copied()
+            .find(|symbol| symbol.name.split(|&byte| byte == b'.').any(|part| part == name))
     }
 }

@@ -3,7 +3,7 @@
 use object::read::elf::{Crel, FileHeader, SectionHeader};
 use object::{Endianness, elf};
 
-use super::image::{Image, bad_elf};
+use super::image::{Image, SymbolKind, bad_elf};
 use crate::Result;
 use crate::dwarf::limits::damaged;
 
@@ -133,7 +133,12 @@ impl Patcher<'_> {
         }
         let mut old = [0; 8];
         old[..WIDTH].copy_from_slice(place);
-        let addend = if addend_in_place { u64::from_le_bytes(old) } else { entry.r_addend as u64 };
+        let addend = match addend_in_place {
+            // GNU as 2.40 for BPF leaves a global symbol's own value there, where clang leaves 0.
+            true if self.image.machine == elf::EM_BPF && symbol.kind != SymbolKind::Other => 0,
+            true => u64::from_le_bytes(old),
+            false => entry.r_addend as u64,
+        };
         place.copy_from_slice(&symbol.address.wrapping_add(addend).to_le_bytes()[..WIDTH]);
         if self.image.big_endian {
             place.reverse();

@@ -54,7 +54,7 @@ impl Lowering<'_, '_> {
             }
             // A loader finds a variable by its symbol, which is `function.name` for a function's static.
             Variables::BySymbol => {
-                let symbol = symbol.or_else(|| symbols.object_at(address?));
+                let symbol = symbol.or_else(|| symbols.static_named(address?, symbol_name));
                 name = symbol
                     .filter(|_| name != 0)
                     .map_or(name, |symbol| self.records.string(symbol.name));
