@@ -112,21 +112,27 @@ impl Merger {
         py.detach(|| self.add(order, &table.btf, &mut Scratch::default())).or_raise()
     }
 
-    fn finish(&self, py: Python<'_>) -> PyResult<(Table, Vec<Summary>)> {
+    #[pyo3(signature = (standalone = false))]
+    fn finish(&self, py: Python<'_>, standalone: bool) -> PyResult<(Table, Vec<Summary>)> {
         let mut added =
             std::mem::take(&mut *self.added.lock().unwrap_or_else(PoisonError::into_inner));
         added.sort_unstable_by_key(|input| input.order);
         let byte_order = added.first().map_or(ByteOrder::NATIVE, |input| input.byte_order);
         let pointer_size = added.first().and_then(|input| input.pointer_size);
         let engine = self.engine.write().unwrap_or_else(PoisonError::into_inner).take();
-        let merged = run(py, Some(1), |control| match engine {
-            Some(engine) => engine.finish(byte_order, pointer_size, control),
-            None => {
-                let mut table = Appender::new(self.base.clone(), byte_order);
-                table.set_pointer_size(pointer_size);
-                let kept: Vec<_> = added.iter().filter_map(|input| input.kept.clone()).collect();
-                dedup::concatenate(&kept, table)
-            }
+        let merged = run(py, Some(1), |control| {
+            let deduplicate = engine.is_some();
+            let merged = match engine {
+                Some(engine) => engine.finish(byte_order, pointer_size, control)?,
+                None => {
+                    let mut table = Appender::new(self.base.clone(), byte_order);
+                    table.set_pointer_size(pointer_size);
+                    let kept: Vec<_> =
+                        added.iter().filter_map(|input| input.kept.clone()).collect();
+                    dedup::concatenate(&kept, table)?
+                }
+            };
+            if standalone { merged.standalone(deduplicate, control) } else { Ok(merged) }
         })?;
         let summary =
             |(input, map): (&Added, _)| (input.order, input.types, input.bytes, IdMap(map));

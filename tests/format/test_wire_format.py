@@ -125,6 +125,15 @@ def test_one_huge_name_cannot_be_used_without_end():
         btfkit.load(blob([1, 7 << 24, 0] * 100_000, name))
 
 
+def test_nor_can_line_records_use_one():
+    btf = btfkit.load(blob(INT, b"\0" + b"n" * (1 << 20) + b"\0"))
+    lines = struct.pack("<3I", 16, 0, 999) + b"".join(
+        struct.pack("<4I", 0, 0, n, 0) for n in range(999)
+    )
+    with pytest.raises(btfkit.LimitError, match="256 MiB"):
+        parse_ext(struct.pack("<HBB5I", 0xEB9F, 1, 0, 24, 0, 0, 0, len(lines)) + lines, btf)
+
+
 def test_ext_is_written_as_clang_wrote_it():
     source = """struct s { int a, b; } __attribute__((preserve_access_index));
         __attribute__((section("one"))) int f(struct s *p) { return p->b; }

@@ -170,6 +170,13 @@ def test_a_written_type_still_reaches_its_definition():
     assert pointee(merged, "v").size == 4
 
 
+def test_folding_the_base_in_binds_its_declarations():
+    module = table(*net(struct("ipvs", size=4)), var("v", 2))
+    merged = btfkit.merge(module, base=table(*net(fwd("ipvs"))), standalone=True)
+    assert_faithful([module], merged)
+    assert (len(merged), btfkit.merge(merged).to_bytes()) == (6, merged.to_bytes())
+
+
 def test_a_namesake_of_a_base_type_is_kept_with_all_that_reaches_it():
     base = table(*net(struct("ipvs", size=4)))
     inputs = [table(*net(struct("ipvs", size=8))), table(*net(fwd("ipvs")))]

@@ -50,6 +50,24 @@ pub struct Merged {
     pub id_maps: Vec<IdMap>,
 }
 
+impl Merged {
+    /// Folds the base in. Its declarations then meet their definitions, if `deduplicate` is set.
+    pub fn standalone(self, deduplicate: bool, control: &Control) -> Result<Self> {
+        if self.btf.base().is_none() {
+            return Ok(self);
+        }
+        if !deduplicate {
+            return Ok(Self { btf: self.btf.standalone()?, ..self });
+        }
+        let (btf, next) = dedup(&self.btf.standalone()?, control)?;
+        let next = Arc::new(next);
+        Ok(Self {
+            btf,
+            id_maps: self.id_maps.into_iter().map(|map| map.then(next.clone())).collect(),
+        })
+    }
+}
+
 /// Buffers that one thread reuses from input to input.
 #[derive(Default)]
 pub struct Scratch {

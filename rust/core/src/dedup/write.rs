@@ -24,11 +24,17 @@ enum NewIds {
         classes: Vec<ClassId>,
         ids: Arc<[TypeId]>,
     },
+    Composed(Box<IdMap>, Arc<IdMap>),
 }
 
 impl IdMap {
     pub(super) fn shifted(own: Range<TypeId>, first_new: TypeId) -> Self {
         Self { own, new: NewIds::Consecutive(first_new) }
+    }
+
+    /// This map, and then `next`.
+    pub(super) fn then(self, next: Arc<Self>) -> Self {
+        Self { own: 0..self.end_id(), new: NewIds::Composed(Box::new(self), next) }
     }
 
     /// One past the input's last id.
@@ -42,6 +48,7 @@ impl IdMap {
         assert!(old < self.own.end, "the input has no type {old}");
         let Some(index) = old.checked_sub(self.own.start) else { return old };
         match &self.new {
+            NewIds::Composed(first, next) => next.get(first.get(old)),
             NewIds::Consecutive(first) => first + index,
             NewIds::ByClass { classes, ids } => {
                 ids[(classes[index as usize + 1] & !BOUND) as usize]

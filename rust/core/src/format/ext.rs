@@ -5,6 +5,7 @@
 
 use hashbrown::HashMap;
 
+use super::strings::LongStrings;
 use super::{Appender, Btf, ByteOrder, TypeId};
 use crate::{Error, Result};
 
@@ -59,8 +60,9 @@ impl<'a> Ext<'a> {
             return Err(Error::format("its header is cut short or damaged"));
         }
         let has_unknown_fields = bytes[..header_len].iter().skip(HEADER_LEN).any(|&byte| byte != 0);
-        let mut reader = Reader { bytes, order, header_len, btf, has_unknown_fields };
-        let string = |offset| string(btf, offset);
+        let strings = &Strings { btf, long: LongStrings::default() };
+        let mut reader = Reader { bytes, order, header_len, strings, has_unknown_fields };
+        let string = |offset| strings.get(offset);
         let id = |id| btf.try_get(id).map(|ty| ty.id);
         let funcs = reader.part("function", 8, |section, [byte_offset, func]| {
             Ok(FuncRecord { section, byte_offset, type_id: id(func)? })
@@ -124,18 +126,28 @@ impl<'a> Ext<'a> {
     }
 }
 
-fn string(btf: &Btf, offset: u32) -> Result<&[u8]> {
-    if offset >= btf.end_string() {
-        return Err(Error::format(format!("string offset {offset} is past the strings of .BTF")));
+struct Strings<'a> {
+    btf: &'a Btf,
+    long: LongStrings,
+}
+
+impl<'a> Strings<'a> {
+    fn get(&self, offset: u32) -> Result<&'a [u8]> {
+        if offset >= self.btf.end_string() {
+            return Err(Error::format(format!(
+                "string offset {offset} is past the strings of .BTF"
+            )));
+        }
+        let text = self.btf.string(offset);
+        self.long.count(text).map(|()| text)
     }
-    Ok(btf.string(offset))
 }
 
 struct Reader<'a, 'b> {
     bytes: &'b [u8],
     order: ByteOrder,
     header_len: usize,
-    btf: &'a Btf,
+    strings: &'b Strings<'a>,
     has_unknown_fields: bool,
 }
 
@@ -159,7 +171,7 @@ impl<'a> Reader<'a, '_> {
         let part = part.ok_or_else(cut)?;
         let stride = order.word_at(part, 0).ok_or_else(cut)? as usize;
         let mut rest = &part[4..];
-        if stride < WORDS * 4 || stride % 4 != 0 {
+        if stride < WORDS * 4 || !stride.is_multiple_of(4) {
             return Err(Error::format(format!(
                 "its {name} records claim to be {stride} bytes long"
             )));
@@ -171,8 +183,9 @@ impl<'a> Reader<'a, '_> {
             (group, rest) = rest[8..]
                 .split_at_checked(stride.saturating_mul(count as usize))
                 .ok_or_else(cut)?;
-            let section = string(self.btf, section)?;
+            let section = self.strings.get(section)?;
             for bytes in group.chunks_exact(stride) {
+                self.strings.long.count(section)?;
                 self.has_unknown_fields |= bytes[WORDS * 4..].iter().any(|&byte| byte != 0);
                 let words = std::array::from_fn(|n| order.word_at(bytes, n * 4).unwrap_or(0));
                 let place =

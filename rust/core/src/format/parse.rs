@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::strings::{LONG_STRING, LongStrings};
 use super::{
     Appender, Btf, Buffer, ByteOrder, Field, Header, Info, Kind, Layout, MAX_INDEX, string_slots,
 };
@@ -9,9 +10,6 @@ use crate::{Error, ErrorKind, Result};
 
 /// The most bases that a table may stand on, one below the other.
 const MAX_BASES: usize = 64;
-
-const LONG_STRING: usize = 1024;
-const MAX_NAME_BYTES: usize = 256 << 20;
 
 impl Btf {
     /// Parses the content of a `.BTF` section. Concatenated blobs become one renumbered table.
@@ -125,23 +123,14 @@ impl Btf {
         Ok(self)
     }
 
-    /// Any number of types can share one huge name, and whatever reads them pays for each.
     fn check_name_bytes(&self) -> Result<()> {
         if !self.chain().any(|table| table.has_long_strings) {
             return Ok(());
         }
-        let names =
-            self.own_types().flat_map(|ty| string_slots(ty.info()).map(move |slot| ty.words[slot]));
-        let mut room = MAX_NAME_BYTES;
-        for len in names.map(|offset| self.string(offset).len()).filter(|&len| len >= LONG_STRING) {
-            room = room.checked_sub(len).ok_or_else(|| {
-                Error::limit(format!(
-                    "its long names, counted at each use, are past the limit of {} MiB",
-                    MAX_NAME_BYTES >> 20
-                ))
-            })?;
-        }
-        Ok(())
+        let long = LongStrings::default();
+        self.own_types().try_for_each(|ty| {
+            string_slots(ty.info()).try_for_each(|slot| long.count(self.string(ty.words[slot])))
+        })
     }
 
     fn checked(self, reach: Reach, kind: ErrorKind) -> Result<Self> {

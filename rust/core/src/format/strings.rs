@@ -1,5 +1,7 @@
 //! Finding a string by its offset, and an offset by its string.
 
+use std::cell::Cell;
+
 use hashbrown::HashTable;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -110,4 +112,26 @@ pub(super) fn check_strings_len(len: usize) -> Result<()> {
         return Err(Error::limit(format!("the limit is {} MiB of strings", MAX_NEW_STRINGS >> 20)));
     }
     Ok(())
+}
+
+pub(super) const LONG_STRING: usize = 1024;
+const MAX_LONG_STRINGS: usize = 256 << 20;
+
+/// Any number of records can share one huge string, and whatever reads them pays for each use.
+#[derive(Default)]
+pub(super) struct LongStrings(Cell<usize>);
+
+impl LongStrings {
+    pub fn count(&self, text: &[u8]) -> Result<()> {
+        if text.len() >= LONG_STRING {
+            self.0.set(self.0.get() + text.len());
+        }
+        if self.0.get() > MAX_LONG_STRINGS {
+            let limit = MAX_LONG_STRINGS >> 20;
+            return Err(Error::limit(format!(
+                "its long strings, counted at each use, are past the limit of {limit} MiB"
+            )));
+        }
+        Ok(())
+    }
 }
