@@ -59,7 +59,6 @@ class Listing:
         self._previous: LineRecord | None = None
         self._lines: list[str] = []
         self._room = MAX_CHARACTERS
-        self._instructions = 0
         self._printable: dict[str, str] = {}
 
     def text(self, functions: Iterable[ObjectFunction] | None) -> str:
@@ -71,6 +70,12 @@ class Listing:
             for each in functions:
                 extent = each.byte_offset, each.byte_offset + each.size
                 ranges.setdefault(each._section.number, set()).add(extent)
+        size = sum(end - start for extents in ranges.values() for start, end in extents)
+        if size > MAX_INSTRUCTIONS * isa.SLOT:
+            raise LimitError(
+                f"{self._obj.name}: the listing passes the limit of {MAX_INSTRUCTIONS} "
+                "instructions; choose some with --function"
+            )
         symbols = symbols_by_section(image)
         self._add(f"\n{self._safe(self._obj.name)}:\tfile format elf64-bpf")
         for number in sorted(ranges):
@@ -142,7 +147,6 @@ class Listing:
         relocation: elf.Relocation | None,
     ) -> int:
         """Lists one instruction, and returns how many bytes that took."""
-        self._count_instruction()
         number = f"{(section.address + offset) // isa.SLOT:8}:\t"
         text = instruction and spell(instruction)
         if not instruction or not text:
@@ -184,18 +188,9 @@ class Listing:
 
     def _data(self, section: elf.Section, block: Block) -> None:
         for offset in range(block.start, block.end, isa.SLOT):
-            self._count_instruction()
             row = section.data[offset : min(offset + isa.SLOT, block.end)]
             shown = "".join(chr(byte) if 0x20 <= byte < 0x7F else "." for byte in row)
             self._add(f"{section.address + offset:8x}: {row.hex(' '):32}{shown}")
-
-    def _count_instruction(self) -> None:
-        self._instructions += 1
-        if self._instructions > MAX_INSTRUCTIONS:
-            raise LimitError(
-                f"{self._obj.name}: the listing passes the limit of {MAX_INSTRUCTIONS} "
-                "instructions; choose some with --function"
-            )
 
     def _safe(self, text: str) -> str:
         """`printable`, which is slow for the tab in most lines of source, once for each text."""
