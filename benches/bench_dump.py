@@ -4,7 +4,6 @@ import operator
 import re
 
 from harness import race
-
 from support import BTFKIT, kernels, peer
 
 DEFINITION = re.compile(rb"^(?:struct|union) \w+ \{", re.MULTILINE)

@@ -88,10 +88,13 @@ def _select(btf: Btf, types: Selector | Iterable[Selector]) -> list[int]:
 def _assembly(source: Source, base: Source | None) -> str:
     """Of an ELF file, its sections as they are stored, `.BTF.ext` included."""
     from ._asm import render_asm
+    from ._builder import BuildResult
     from ._elf.image import ElfImage
     from ._native.sources import btf_section
     from ._sources.leaves import btf_leaves, only_leaf
 
+    if isinstance(source, BuildResult):
+        return "".join(render_asm(source.btf, source.ext))
     if isinstance(source, Btf):
         return "".join(render_asm(load(source, base)))
     leaf = only_leaf(source, btf_leaves)
@@ -102,4 +105,4 @@ def _assembly(source: Source, base: Source | None) -> str:
             return "".join(render_asm(btf, None, data))
         image = ElfImage(data, leaf.name)
         ext = image.section(".BTF.ext")
-        return "".join(render_asm(btf, ext and image.contents(ext), btf_section(data)))
+        return "".join(render_asm(btf, image.contents(ext) if ext else None, btf_section(data)))

@@ -68,10 +68,10 @@ def test_every_kind_and_odd_fields(form, tmp_path):
 
 
 def test_names_stay_text():
-    name = "a'\"\\\n\x1b[2J\x9b"
+    name = "a'\"\\\n\x1b[2J\x9b\u202e\u2028"
     btf = build_btf([INT._replace(name=name + "\udce9")])
     assert json.loads(btfkit.dump(btf, "json"))["types"][0]["name"] == name + "é"
-    assert btfkit.dump(btf).rstrip("\n").isprintable()
+    assert all(btfkit.dump(btf, form).rstrip("\n").isprintable() for form in FLAGS)
     assert json.loads(btfkit.dump(build_btf([]), "json")) == {"types": []}
 
 
@@ -112,6 +112,13 @@ def test_assembly_holds_both_sections(tmp_path):
     cli("dump", DEMO, "--format", "asm", "--type", "int", status=2)
 
 
+def test_assembly_of_a_builder_holds_its_records():
+    builder = btfkit.Builder()
+    section = builder.section("xdp")
+    section.func(insn=0, func=builder.func("f", builder.i32, []))
+    assert ".section .BTF.ext," in btfkit.dump(builder.build(), "asm")
+
+
 def test_the_command_reads_a_pipe_and_ends_quietly_on_a_closed_one():
     piped = cli("dump", "-", "--json", input=DEMO.read_bytes(), text=False).stdout
     assert piped.decode() == btfkit.dump(DEMO, "json")
@@ -122,8 +129,9 @@ def test_the_command_reads_a_pipe_and_ends_quietly_on_a_closed_one():
 
 
 def test_a_shared_long_name_hits_the_limit(tmp_path):
-    members = [("n" * 100_000, 1, 0)] * 3000
-    build_btf([INT, Record(Kind.STRUCT, "s", 4, members)]).write(tmp_path / "long.btf")
+    variable = Record(Kind.VAR, "n" * 100_000, 1, fixed=[1])
+    section = Record(Kind.DATASEC, ".data", 4, [(2, 0, 4)] * 3000)
+    build_btf([INT, variable, section]).write(tmp_path / "long.btf")
     (tmp_path / "old").write_text("old")
     done = cli("dump", tmp_path / "long.btf", "-o", tmp_path / "old", status=2)
     assert "long.btf: the listing passes its limit" in done.stderr

@@ -56,7 +56,7 @@ pub fn put_printable(out: &mut Vec<u8>, text: &[u8]) {
         for character in chunk.valid().chars() {
             let mut buffer = [0; 4];
             let bytes = character.encode_utf8(&mut buffer).as_bytes();
-            if character.is_control() { escape(out, bytes) } else { out.extend_from_slice(bytes) }
+            if is_unsafe(character) { escape(out, bytes) } else { out.extend_from_slice(bytes) }
         }
         escape(out, chunk.invalid());
     }
@@ -77,12 +77,24 @@ pub fn put_json(out: &mut Vec<u8>, text: &[u8]) {
                 '\r' => _ = out.put("\\r"),
                 '\x0C' => _ = out.put("\\f"),
                 '\x08' => _ = out.put("\\b"),
-                _ if character.is_control() => put_hex(out.put("\\u00"), character as u8),
+                _ if is_unsafe(character) => {
+                    out.put("\\u");
+                    (character as u16)
+                        .to_be_bytes()
+                        .into_iter()
+                        .for_each(|byte| put_hex(out, byte));
+                }
                 _ => _ = out.put(character.encode_utf8(&mut [0; 4])),
             }
         }
         chunk.invalid().iter().for_each(|&byte| put_hex(out.put("\\u00"), byte));
     }
+}
+
+/// A control code, or an invisible character that reorders or breaks the text around it.
+fn is_unsafe(character: char) -> bool {
+    character.is_control()
+        || matches!(u32::from(character), 0x61C | 0x200B..=0x200F | 0x2028..=0x202E | 0x2060..=0x206F | 0xFEFF)
 }
 
 fn put_hex(out: &mut Vec<u8>, byte: u8) {
