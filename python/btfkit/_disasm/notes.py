@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from functools import cached_property
 from typing import TYPE_CHECKING
 
+from .._cached import cached_property
 from .._errors import Error
 from .._object import instructions as isa
 from .._object.image import STT_SECTION, Relocation, Section

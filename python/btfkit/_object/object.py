@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from .._btf import Btf
+from .._cached import cached_property
 from .._errors import LimitError, NoBtfError, NotFoundError, naming
 from .._ext import CoreRecord, Ext, FuncRecord, LineRecord, parse_ext
 from .._native.sources import open_bytes
