@@ -14,9 +14,11 @@ pub mod elf;
 mod error;
 pub mod format;
 pub mod graft;
+mod lazy;
 pub mod query;
 pub mod relocate;
 pub mod render;
 
 pub use control::Control;
 pub use error::{Error, ErrorKind, Result};
+pub use lazy::Lazy;

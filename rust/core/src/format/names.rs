@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::strings::{hash, starts_at};
 use super::{Btf, StrOffset, TypeId};
+use crate::Lazy;
 
 /// Building the index of a kernel costs about as much as this many scans.
 const SCANS_BEFORE_INDEX: u32 = 4;
@@ -69,7 +70,7 @@ impl Btf {
             );
             return;
         }
-        let index = self.names.index.get_or_init(|| Index::of(self));
+        let index = self.names.index.get_or_build(|| Index::of(self));
         let mut position = index.heads[index.bucket(name)];
         while position != 0 {
             if is_named(position as usize - 1) {

@@ -1,7 +1,7 @@
 //! What a type stands for behind typedefs and qualifiers, and how large it is.
 
 use super::{Btf, Kind, Member, Type, TypeId};
-use crate::{Error, Result};
+use crate::{Error, Lazy, Result};
 
 /// The most typedefs, qualifiers and array dimensions between a type and the one that gives its size.
 pub const MAX_CHAIN: usize = 1024;
@@ -73,7 +73,7 @@ impl Btf {
 
     /// BTF does not store it. Unless the container gave it, it is read off the types, or else is 8.
     pub fn pointer_size(&self) -> u32 {
-        *self.pointer_size.get_or_init(|| match &self.base {
+        *self.pointer_size.get_or_build(|| match &self.base {
             Some(base) if base.end_id() > 1 => base.pointer_size(),
             _ => self.size_of_long().unwrap_or(if self.has_narrow_pointer() { 4 } else { 8 }),
         })
