@@ -17,10 +17,14 @@ fn judge(
     data: &[u8],
     base: Option<&Table>,
     version: (u32, u32),
+    pointer_size: Option<u32>,
     target: Option<&Table>,
 ) -> PyResult<(Vec<Finding>, usize, Vec<String>)> {
-    let kernel =
-        Kernel { version: Version(version.0, version.1), types: target.map(|table| &*table.btf) };
+    let kernel = Kernel {
+        version: Version(version.0, version.1),
+        pointer_size,
+        types: target.map(|table| &*table.btf),
+    };
     let found = run(py, Some(1), |control| {
         check::check(data, base.map(|table| &*table.btf), kernel, control)
     })?;

@@ -215,3 +215,12 @@ def test_a_distilled_base_needs_6_11_and_a_kernel_that_fits(tmp_path):
     cli("distill", path, "-B", base, "-o", path)
     assert rules(path) == rules(path, base=base) == rules(btfkit.load(path), base=base) == []
     assert rules(path, "6.10") == rules(path, base=pack([integer()])) == ["module"]
+
+
+def test_32_bit_btf_is_judged_for_a_32_bit_kernel():
+    source = "struct s { int a$; void *p; } v; long l;"
+    btf = btfkit.from_dwarf(compile_c(source, "-m32", compiler="gcc"))
+    for form in (btf, btf.to_bytes()):
+        assert rules(form) == ["invalid-name"]
+        assert "32-bit" in btfkit.check(form).notes[0]
+        assert btfkit.sanitize(form).result.type("struct s").size == 8

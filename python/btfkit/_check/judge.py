@@ -40,7 +40,7 @@ def check(
 
 
 def judge(subject: Subject, version: Version, target: Btf | None) -> CheckReport:
-    verdict = _Verdict(version, target)
+    verdict = _Verdict(version, subject.pointer_size, target)
     with naming(subject.name):
         if subject.image and subject.image.is_bpf:
             verdict.add_object(subject.blob, subject.image)
@@ -55,7 +55,8 @@ def judge(subject: Subject, version: Version, target: Btf | None) -> CheckReport
 
 
 class _Verdict:
-    def __init__(self, version: Version, target: Btf | None) -> None:
+    def __init__(self, version: Version, pointer_size: int | None, target: Btf | None) -> None:
+        self.pointer_size = pointer_size
         self.version = version
         self.target = target._table if target else None
         self.findings: list[Finding] = []
@@ -67,7 +68,9 @@ class _Verdict:
 
     def add_blob(self, blob: bytes, base: Btf | None = None) -> None:
         below = base._table if base else None
-        found, omitted, notes = native.judge(blob, below, self.version, self.target)
+        found, omitted, notes = native.judge(
+            blob, below, self.version, self.pointer_size, self.target
+        )
         self.findings += map(Finding._make, found)
         self.omitted += omitted
         self.notes += notes

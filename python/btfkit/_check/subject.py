@@ -46,13 +46,16 @@ def open_subject(source: Source, base: Source | None) -> Subject:
     below = None if base is None else load(base)
     leaf = only_leaf(source, btf_leaves)
     with naming(leaf.name):
-        return Subject(leaf.data, leaf.name, below)
+        return Subject(
+            leaf.data, leaf.name, below, source.pointer_size if isinstance(source, Btf) else None
+        )
 
 
 class Subject:
     """Raw BTF or an ELF file. `image` is set for an object, as opposed to a linked program."""
 
-    def __init__(self, data: bytes, name: str, base: Btf | None) -> None:
+    def __init__(self, data: bytes, name: str, base: Btf | None, pointer_size: int | None) -> None:
+        self.pointer_size = pointer_size
         self.data = self.blob = data
         self.name = name
         self.base = base
@@ -66,6 +69,7 @@ class Subject:
 
         self.blob = native.btf_section(self.data)
         image = ElfImage(self.data, self.name)
+        self.pointer_size = 8 if image.encoding.wide else 4
         if image.is_bpf and self.base:
             raise UsageError("a BPF object has no base; leave out -B, or use --target")
         if image.relocatable:
@@ -91,12 +95,12 @@ class Subject:
     def with_btf(self, btf: Btf, ext: Ext) -> Subject:
         """The same file with new BTF, whose ids are the old ones. A BPF object gets `ext` too."""
         if not self.image:
-            return Subject(btf.to_bytes(), self.name, self.base)
+            return Subject(btf.to_bytes(), self.name, self.base, self.pointer_size)
         from .._elf.embed import embed_btf
 
         records = ext if self.image.is_bpf else None
         data = embed_btf(self.data, btf, self.name, ext=records, new_id=lambda id: id)
-        return Subject(data, self.name, self.base)
+        return Subject(data, self.name, self.base, self.pointer_size)
 
     def as_result(self) -> Btf | BpfObject | HostObject:
         if not self.image:

@@ -3,7 +3,11 @@ from .format import Table
 __all__ = ["downgrade", "judge", "limit_names", "rewrite"]
 
 def judge(
-    data: bytes, base: Table | None, version: tuple[int, int], target: Table | None
+    data: bytes,
+    base: Table | None,
+    version: tuple[int, int],
+    pointer_size: int | None,
+    target: Table | None,
 ) -> tuple[list[tuple[int | None, str, str, str, str]], int, list[str]]:
     """The fields of each `Finding`, how many more there are, and notes."""
 

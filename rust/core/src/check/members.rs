@@ -1,10 +1,10 @@
 //! Whether a member of a known type can lie where its record puts it.
 
+use super::Rule;
 use super::rules::{BITFIELD, IRREGULAR_INT, MEMBER_ALIGNMENT, MEMBER_BOUNDS};
-use super::{Rule, Version};
+use super::table::Table;
 use crate::format::{Int, Kind, Member, Type};
 
-pub(super) const POINTER_SIZE: u32 = 8;
 pub(super) const MAX_ENUM_BITFIELD: u32 = 32;
 
 /// A whole machine integer, with no bitfield hidden in it.
@@ -12,8 +12,8 @@ pub(super) fn is_regular(int: Int) -> bool {
     int.bit_offset == 0 && matches!(int.bits, 8 | 16 | 32 | 64 | 128)
 }
 
-pub(super) fn is_aligned_float(size: u32, bit_offset: u32) -> bool {
-    bit_offset.is_multiple_of(size.clamp(1, POINTER_SIZE) * 8)
+pub(super) fn is_aligned_float(size: u32, bit_offset: u32, pointer_size: u32) -> bool {
+    bit_offset.is_multiple_of(size.clamp(1, pointer_size) * 8)
 }
 
 /// The rule that `member` breaks, and how. `ty` is its type behind any aliases, of `size` bytes.
@@ -22,7 +22,7 @@ pub(super) fn objection(
     member: Member,
     ty: Type,
     size: u32,
-    version: Version,
+    table: &Table,
 ) -> Option<(&'static Rule, String)> {
     let (mut start, width) = (u64::from(member.bit_offset), member.bitfield_size);
     let compact = parent.kind_flag();
@@ -35,7 +35,7 @@ pub(super) fn objection(
             (u64::from(int.bits), int.bits)
         }
         None if ty.kind().is_enum() => {
-            let counts_as_int = compact && !version.has_late_fixes();
+            let counts_as_int = compact && !table.version.has_late_fixes();
             (if counts_as_int { 32 } else { u64::from(size) * 8 }, MAX_ENUM_BITFIELD)
         }
         None => (u64::from(size) * 8, 0),
@@ -51,13 +51,13 @@ pub(super) fn objection(
     if !is_bitfield && start % 8 != 0 {
         return Some((MEMBER_ALIGNMENT, format!("is at bit {start}, inside a byte")));
     }
-    if ty.kind() == Kind::Float && !is_aligned_float(size, member.bit_offset) {
+    if ty.kind() == Kind::Float && !is_aligned_float(size, member.bit_offset, table.pointer_size) {
         return Some((
             MEMBER_ALIGNMENT,
             format!("is a float of {size} bytes at byte {}", start / 8),
         ));
     }
-    let most = version.max_int_bits().max(whole_bits.min(128) as u32);
+    let most = table.version.max_int_bits().max(whole_bits.min(128) as u32);
     if ty.kind() == Kind::Int && (start % 8 + bits > most.into() || start > u32::MAX.into()) {
         return Some((
             BITFIELD,

@@ -24,10 +24,12 @@ pub use version::Version;
 use crate::format::Btf;
 use crate::{Control, Result};
 
-/// The kernel that judges. It has 64-bit pointers, and the byte order of the BTF.
+/// The kernel that judges. It has the byte order of the BTF.
 #[derive(Clone, Copy)]
 pub struct Kernel<'a> {
     pub version: Version,
+    /// `None` means 8, unless every `long` of the BTF has 32 bits.
+    pub pointer_size: Option<u32>,
     /// Its own types, which decide whether a kptr's target is one of them.
     pub types: Option<&'a Btf>,
 }
@@ -47,7 +49,7 @@ pub fn check(
     else {
         return Ok(findings);
     };
-    let table = table::Table::read(&sections, base, &no_types, kernel.version, &mut findings);
+    let table = table::Table::read(&sections, base, &no_types, kernel, &mut findings);
     control.check()?;
     records::check(&table, &mut findings);
     control.check()?;

@@ -9,7 +9,7 @@ use std::fmt::{Arguments, Display};
 
 use hashbrown::HashMap;
 
-use super::members::{self, POINTER_SIZE, is_regular};
+use super::members::{self, is_regular};
 use super::rules::*;
 use super::table::{Table, is_alias};
 use super::{Findings, Rule, Version};
@@ -183,7 +183,7 @@ impl<'a> Walk<'a> {
             (Kind::Array, State::Broken) => return None,
             (Kind::Array, State::Done(size)) => size,
             (Kind::Array, _) => 0,
-            (Kind::Ptr, _) => POINTER_SIZE,
+            (Kind::Ptr, _) => self.table.pointer_size,
             _ => behind.size(),
         };
         Some((behind, size))
@@ -252,7 +252,7 @@ impl<'a> Walk<'a> {
             if let Some((behind, size)) =
                 self.value(ty, format_args!("the type of {it}"), member.type_id)
                 && let Some((rule, reason)) =
-                    members::objection(ty, member, behind, size, self.table.version)
+                    members::objection(ty, member, behind, size, self.table)
             {
                 self.fault(ty, rule, format_args!("{it} {reason}"));
             }

@@ -4,7 +4,7 @@ use std::fmt::{self, Arguments, Display};
 
 use super::container::Sections;
 use super::rules::{CUT_SHORT, RESERVED, TOO_LARGE, TOO_MANY_ITEMS, UNKNOWN_KIND};
-use super::{Finding, Findings, Rule, Version};
+use super::{Finding, Findings, Kernel, Rule, Version};
 use crate::Result;
 use crate::format::{Appender, Btf, ByteOrder, Info, Kind, StrOffset, Type, TypeId, record_words};
 
@@ -25,6 +25,7 @@ pub(super) fn no_types() -> Result<Btf> {
 /// Its `Type`s serve to read one record: follow ids with `get`, and offsets with `string`.
 pub(super) struct Table<'a> {
     pub version: Version,
+    pub pointer_size: u32,
     pub is_module: bool,
     /// False if reading stopped early, so that a missing type may be no fault.
     pub is_whole: bool,
@@ -40,12 +41,13 @@ impl<'a> Table<'a> {
         sections: &Sections<'a>,
         base: Option<&'a Btf>,
         no_types: &'a Btf,
-        version: Version,
+        kernel: Kernel,
         findings: &mut Findings,
     ) -> Self {
         let Sections { byte_order, types, layout, strings } = *sections;
         let mut table = Self {
-            version,
+            version: kernel.version,
+            pointer_size: 8,
             is_module: base.is_some(),
             is_whole: false,
             base: base.unwrap_or(no_types),
@@ -55,12 +57,19 @@ impl<'a> Table<'a> {
             starts: vec![0],
         };
         let mut at = 0;
-        while at * 4 < types.len() {
-            let Some(len) = table.read_record(at, layout, findings) else { return table };
+        while at * 4 < types.len()
+            && let Some(len) = table.read_record(at, layout, findings)
+        {
             at += len;
             table.starts.push(at);
         }
-        table.is_whole = true;
+        table.is_whole = at * 4 == types.len();
+        if kernel.pointer_size.map_or_else(|| table.has_narrow_longs(), |size| size == 4) {
+            table.pointer_size = 4;
+            findings
+                .notes
+                .push("its pointers have 4 bytes, so it is judged for a 32-bit kernel".into());
+        }
         if table.end_id() > MAX_TYPE_ID {
             let (count, limit) = (table.end_id() - 1, MAX_TYPE_ID - 1);
             findings.in_file(TOO_LARGE, format_args!("it has {count} types; the limit is {limit}"));
@@ -125,6 +134,17 @@ impl<'a> Table<'a> {
             report(UNKNOWN_KIND, format_args!("{version} does not know kind {number}"));
         }
         Some(len)
+    }
+
+    /// A pointer with too little room is no evidence here, since that is one of the faults sought.
+    fn has_narrow_longs(&self) -> bool {
+        let names = ["long", "long int", "unsigned long", "long unsigned int", "usize", "isize"];
+        let is_long = |ty: &Type| {
+            ty.kind() == Kind::Int && names.map(str::as_bytes).contains(&self.name(*ty))
+        };
+        let mut longs = self.own_types().filter(is_long).peekable();
+        longs.peek().is_some()
+            && longs.all(|ty| ty.size() == 4 && ty.int().is_some_and(|int| int.bits == 32))
     }
 
     pub fn first_id(&self) -> TypeId {

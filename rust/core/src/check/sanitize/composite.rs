@@ -42,7 +42,10 @@ impl<'a> Sanitizer<'a> {
         let (offset, width) = place(member, compact);
         let size = ty.size();
         let stand_in = match ty.kind() {
-            Kind::Float if self.version.knows(Kind::Float) && !is_aligned_float(size, offset) => {
+            Kind::Float
+                if self.version.knows(Kind::Float)
+                    && !is_aligned_float(size, offset, self.btf.pointer_size()) =>
+            {
                 Draft::opaque(size)
             }
             Kind::Enum | Kind::Enum64 if width > MAX_ENUM_BITFIELD => enum_as_int(ty),
