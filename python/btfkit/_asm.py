@@ -10,11 +10,16 @@ from __future__ import annotations
 import re
 import struct
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 from ._btf import Btf
+from ._errors import LimitError
 from ._ext import CoreKind
 from ._records import INT_BOOL, INT_CHAR, INT_SIGNED, KINDS, Kind
 
+# Each is over twice a kernel's, and takes some seconds.
+_MAX_BYTES = 12 << 20
+_MAX_LINES = 1_000_000
 _ORDERS = {b"\x9f\xeb": "<", b"\xeb\x9f": ">"}
 _MIN_HEADER = 24
 _BYTES_PER_LINE = 16
@@ -39,6 +44,16 @@ _Lines = Iterator[str]
 
 def render_asm(btf: Btf, ext: bytes | None = None, raw: bytes | None = None) -> Iterator[str]:
     """The lines of text. `raw` is the `.BTF` section, if that is not `btf.to_bytes()`."""
+    size = (btf._table.byte_len if raw is None else len(raw)) + len(ext or b"")
+    if size > _MAX_BYTES:
+        raise LimitError(f"its {size} bytes pass the limit of {_MAX_BYTES >> 20} MiB for assembly")
+    lines = _sections(btf, ext, raw)
+    yield from islice(lines, _MAX_LINES)
+    if next(lines, None):
+        raise LimitError(f"the assembly passes the limit of {_MAX_LINES} lines")
+
+
+def _sections(btf: Btf, ext: bytes | None, raw: bytes | None) -> _Lines:
     own = btf.to_bytes()
     base_strings = _all_strings(btf.base)
     section = _Section(own if raw is None else raw, "<" if btf.byteorder == "little" else ">")
