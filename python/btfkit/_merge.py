@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
     from typing import Any
 
-    from ._native.format import Table
     from ._sources import Source
 
 # An input's order is its argument's position, then its own within that container.
@@ -216,13 +215,13 @@ class _Gathering:
             raise error
 
     def finish(self, standalone: bool) -> MergedBtf:
-        table, added = self._merger.finish()
+        table, added = self._merger.finish(standalone)
         errors = sorted(self._errors.items())
         if not added:
             raise _nothing_to_merge([error for _, error in errors])
         for _, error in errors:
             warn(f"{error}; it is left out")
-        merged = MergedBtf(_folded(table) if standalone else table, self._base, "<merged BTF>")
+        merged = MergedBtf(table, self._base, "<merged BTF>")
         orders, maps = sorted(self._names), {order: ids for order, _, _, ids in added}
         merged._names = tuple(self._names[order] for order in orders)
         merged._maps = [maps.get(order) for order in orders]
@@ -240,10 +239,6 @@ def _stands_on(table: Btf | None, base: Btf | None) -> bool:
     while table and base and not table._table.is_same(base._table):
         table = table.base
     return table is not None
-
-
-def _folded(table: Table) -> Table:
-    return table if table.base is None else table.standalone()
 
 
 def _nothing_to_merge(errors: list[Error]) -> Error:

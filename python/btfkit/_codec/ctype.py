@@ -11,6 +11,7 @@ import ctypes
 import itertools
 import operator
 import sys
+import os
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -30,6 +31,8 @@ _RESERVED |= {"_abstract_", "_as_parameter_", "__dict__", "__slots__", *dir(ctyp
 _RESERVED |= {"from_address", "from_buffer", "from_buffer_copy", "from_param", "in_dll"}
 
 _making = threading.RLock()
+# The thread that holds it may not exist in a child.
+os.register_at_fork(after_in_child=lambda: globals().update(_making=threading.RLock()))
 # An anonymous member's fields become its parent's, so made-up names must differ between classes.
 _serials = itertools.count()
 

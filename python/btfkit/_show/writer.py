@@ -27,4 +27,7 @@ class Writer:
     def spend(self, lines: int, characters: int = 0) -> None:
         self._speller.effort += lines * _LINE_COST + characters
         if self._speller.effort > MAX_EFFORT:
-            raise LimitError("the output is past the limit of show: ask for less, or use dump")
+            raise LimitError(
+                f"the output is past the limit of show, about {MAX_EFFORT:,} characters: "
+                "ask for less, or use dump"
+            )
