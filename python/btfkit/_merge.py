@@ -26,6 +26,7 @@ class MergedBtf(Btf):
     _names: tuple[str, ...] = ()
     _skipped: tuple[tuple[str, Error], ...] = ()
     _maps: Sequence[native.IdMap | None] = ()
+    _relocated: Sequence[tuple[int, tuple[Btf, Btf]]] = ()
     _id_maps: tuple[Sequence[int], ...] | None = None
     _types_in = _bytes_in = 0
 
@@ -40,7 +41,11 @@ class MergedBtf(Btf):
         if self._id_maps is None:
             from array import array
 
-            self._id_maps = tuple(array("I", ids.to_bytes() if ids else b"") for ids in self._maps)
+            maps = [array("I", ids.to_bytes() if ids else b"") for ids in self._maps]
+            for index, (given, relocated) in self._relocated:
+                if ids := maps[index]:
+                    maps[index] = array("I", (ids[id] for id in _relocated_ids(given, relocated)))
+            self._id_maps = tuple(maps)
         return self._id_maps
 
     @property
@@ -52,6 +57,18 @@ class MergedBtf(Btf):
         plain = Btf(self._table, self._base, self._name)
         maps = [list(ids) for ids in self.id_maps]
         return _unpickle, (_PICKLE_VERSION, plain, self._names, maps, self._skipped)
+
+
+def _relocated_ids(given: Btf, relocated: Btf) -> list[int]:
+    """The id that each type of a table on a distilled base has on the real one."""
+    from ._records import read_records
+
+    old, new = read_records(given), read_records(relocated)
+    ids = [0] * given._table.first_id + list(new)
+    for before, after in zip(old.values(), new.values(), strict=True):
+        for old_id, new_id in zip(before.references(), after.references(), strict=True):
+            ids[old_id] = new_id
+    return ids
 
 
 def _unpickle(
@@ -127,6 +144,7 @@ class _Gathering:
         self._is_stopped = False
         self._names: dict[int, str] = {}
         self._errors: dict[int, Error] = {}
+        self._relocated: dict[int, tuple[Btf, Btf]] = {}
         with naming(base._name if base else ""):
             self._merger = native.Merger(base._table if base else None, dedup)
 
@@ -168,10 +186,7 @@ class _Gathering:
 
     def _add(self, first_order: int, source: Source) -> None:
         if isinstance(source, Btf):
-            # A table knows its base, unless that is only a distilled one.
-            is_loose = has_distilled_base(source) and not _stands_on(self._base, source.base)
-            base = self._base if is_loose else None
-            self._add_one(first_order, source._name, lambda: load(source, base))
+            self._add_one(first_order, source._name, lambda: self._on_base(first_order, source))
             return
 
         from functools import partial
@@ -201,6 +216,14 @@ class _Gathering:
         for order in self._add_files(files):
             self._add_one(order, files[order], partial(load, files[order], self._base))
 
+    def _on_base(self, order: int, btf: Btf) -> Btf:
+        """A table knows its base, unless that is only a distilled one."""
+        if self._base is None or not has_distilled_base(btf) or _stands_on(self._base, btf.base):
+            return btf
+        relocated = load(btf, self._base)
+        self._relocated[order] = btf, relocated
+        return relocated
+
     def _add_one(self, order: int, name: str, read: Callable[[], Btf]) -> None:
         self._names[order] = name
         try:
@@ -225,6 +248,11 @@ class _Gathering:
         orders, maps = sorted(self._names), {order: ids for order, _, _, ids in added}
         merged._names = tuple(self._names[order] for order in orders)
         merged._maps = [maps.get(order) for order in orders]
+        merged._relocated = [
+            (index, self._relocated[order])
+            for index, order in enumerate(orders)
+            if order in self._relocated
+        ]
         merged._skipped = tuple(
             (self._names[order], error)
             for order, error in errors

@@ -198,6 +198,15 @@ def test_split_and_standalone_inputs_meet():
     assert len(btfkit.merge(split, whole)) == 6
 
 
+def test_the_map_of_a_distilled_table_goes_by_its_own_ids():
+    base = table(FLOAT, ptr(1), INT, struct("lock", 3))
+    distilled = btfkit.distill(table(ptr(4), struct("queue", 5, 3), base=base))
+    merged = btfkit.merge(distilled, base=base)
+    old = [*distilled.base, *distilled]
+    assert [merged[merged.id_maps[0][ty.id]].name for ty in old] == [ty.name for ty in old]
+    assert len(merged.id_maps[0]) == 5
+
+
 def test_a_chain_of_bases():
     bottom = table(INT)
     middle = table(struct("lock", 1), base=bottom)
