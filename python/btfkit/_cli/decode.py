@@ -6,7 +6,7 @@ DATA is binary, or hex such as `2a 00 00 00`, `0x2a, 0x00` or `2a000000`, or wha
 examples:
   btfkit decode prog.o --type event events.bin
   echo '2a 00 00 00' | btfkit decode vmlinux --type pid_t
-  btfkit decode prog.o --map counts entries.bin     each key, then its value
+  btfkit decode prog.o --map counts entries.bin    # each key, then its value
 """
 
 from __future__ import annotations

@@ -2,7 +2,7 @@
 
 examples:
   btfkit show vmlinux task_struct vfs_read
-  btfkit show vmlinux 'task_struct.mm->pgd'     each step's offset
+  btfkit show vmlinux 'task_struct.mm->pgd'    # each step's offset
   btfkit show vmlinux 'struct tcp_*'
   btfkit show vmlinux file --dot | dot -Tsvg > file.svg
 """
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--depth", metavar="N", type=int, help="with --dot, references to follow (default: 1)"
     )
     common.add_base(parser)
-    common.add_output(parser, "write to this file instead of standard output")
+    common.add_output(parser, "where to write (default: standard output)")
 
 
 def run(args: argparse.Namespace) -> int:
