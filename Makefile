@@ -6,7 +6,7 @@ DEV := $(CURDIR)/.venv/bin
 RELEASE := $(CURDIR)/.venv-release/bin
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: demo test test-install lint bench peers develop release
+.PHONY: demo test test-install lint fuzz bench peers develop release
 
 demo: release
 	@mkdir -p build
@@ -27,6 +27,11 @@ lint: develop
 	"$(DEV)/python" -m mypy.stubtest btfkit._native
 	cargo fmt --all --check
 	PYO3_PYTHON="$(DEV)/python" cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo fmt --manifest-path fuzz/Cargo.toml --check
+	cargo clippy --manifest-path fuzz/Cargo.toml --locked --no-default-features -- -D warnings
+
+fuzz: develop
+	PYTHON="$(DEV)/python" fuzz/run $(ARGS)
 
 bench: release peers
 	"$(RELEASE)/python" benches/run.py $(ARGS)
