@@ -21,10 +21,13 @@ def position(record):
     return record and (Path(record.file).name, record.line, record.column)
 
 
-@pytest.mark.parametrize("form", ["bpf", "bpfeb", "stripped", "linked"])
+@pytest.mark.parametrize("form", ["bpf", "bpfeb", "stripped", "zlib", "zstd", "linked"])
 def test_lookup_is_exact_unless_nearest(form, path, tmp_path):
     if form == "stripped":
         run("llvm-objcopy-22", "--strip-debug", path, path := tmp_path / "stripped.o")
+    elif form in ("zlib", "zstd"):
+        flags = [f"--compress-sections={name}={form}" for name in (".BTF", ".BTF.ext")]
+        run("llvm-objcopy-22", *flags, path, path := tmp_path / "compressed.o")
     elif form == "linked":
         run("bpftool", "gen", "object", tmp_path / "linked.o", path)
         path = tmp_path / "linked.o"
