@@ -7,7 +7,7 @@ import pytest
 
 import btfkit
 from btfkit._elf.embed import embed_btf
-from support import cli, compile_c, run
+from support import ROOT, cli, compile_c, run
 
 DATA = Path(__file__).parent / "data"
 
@@ -116,3 +116,10 @@ def test_source_text_cannot_control_a_terminal():
     path = compile_c("int f(void) { return 1; } /* \x1b[2J \x9b */")
     for command in ("lines", "disasm"):
         assert r"/* \x1b[2J \u009b */" in cli(command, path).stdout
+
+
+def test_compressed_lines_survive_relocation(tmp_path):
+    plain, compressed = ROOT / "examples/demo/exec.o", tmp_path / "compressed.o"
+    run("llvm-objcopy-22", "--compress-sections=.BTF.ext=zlib", plain, compressed)
+    relocated = btfkit.relocate(compressed, target=plain).result
+    assert relocated.line_records == btfkit.load_object(plain).line_records != ()

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from .._cached import cached_property
-from .._errors import FormatError, LimitError
+from .._errors import FormatError, LimitError, naming
+from .._sources.compressed import decompress_section
 
 if TYPE_CHECKING:
     from elftools.elf.elffile import ELFFile
@@ -96,11 +97,15 @@ class ElfImage:
         self.is_relocatable: bool = elf["e_type"] == "ET_REL"
         self.sections = self._read_sections(elf)
         self._by_name = {section.name: section for section in reversed(self.sections[1:])}
+        if (ext := self._by_name.get(".BTF.ext")) and ext.flags & SHF_COMPRESSED:
+            with naming(label):
+                data = decompress_section(ext.data, True, self.byteorder)
+            self._by_name[ext.name] = ext._replace(data=data)
         self._entry_count = 0
         self._relocations: dict[int, tuple[Relocation, ...]] = {}
 
     def section(self, name: str) -> Section | None:
-        """The first section of that name."""
+        """The first section of that name. The data of `.BTF.ext` is decompressed."""
         return self._by_name.get(name)
 
     def section_of(self, symbol: Symbol) -> Section | None:

@@ -12,10 +12,9 @@ from .._errors import LimitError, NoBtfError, NotFoundError, naming
 from .._ext import CoreRecord, Ext, FuncRecord, LineRecord, parse_ext
 from .._native.sources import open_bytes
 from .._output import write_output
-from .._sources.compressed import decompress_section
 from .._sources.leaves import bpf_leaves, only_leaf
 from .by_name import ByName, hint
-from .image import SHF_COMPRESSED, ElfImage, Section
+from .image import ElfImage, Section
 from .maps import LEGACY_MAPS_SECTION, MAPS_SECTION, Map, read_legacy_maps, read_maps
 from .symbols import (
     Extern,
@@ -175,13 +174,10 @@ class BpfObject:
         section = self._image.section(".BTF.ext")
         if self._btf is None or section is None or not section.data:
             return Ext()
+        if len(section.data) > _MAX_EXT_BYTES:
+            raise LimitError(f"{self._name}: .BTF.ext passes the limit of 16 MiB")
         with naming(self._name):
-            data = section.data
-            if section.flags & SHF_COMPRESSED:
-                data = decompress_section(data, True, self.byteorder)
-            if len(data) > _MAX_EXT_BYTES:
-                raise LimitError(".BTF.ext passes the limit of 16 MiB")
-            ext = parse_ext(data, self._btf)
+            ext = parse_ext(section.data, self._btf)
         return ext._replace(funcs=tuple(ext.funcs), lines=tuple(ext.lines), core=tuple(ext.core))
 
     @cached_property
