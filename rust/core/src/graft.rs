@@ -163,7 +163,7 @@ struct Selection<'a> {
 impl<'a> Selection<'a> {
     fn new(source: &'a Index, own: &Btf) -> Self {
         let is_shared = |table: &&Btf| source.btf().chain().any(|it| std::ptr::eq(it, *table));
-        let first_copied = own.chain().find(is_shared).map_or(1, Btf::end_id);
+        let first_copied = own.chain().skip(1).find(is_shared).map_or(1, Btf::end_id);
         Self { source, first_copied, reached: HashMap::with_capacity(512) }
     }
 
