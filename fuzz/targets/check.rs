@@ -42,7 +42,9 @@ fuzz_target!(|data: &[u8]| {
     if let Some(fault) = after.first() {
         assert!(!before.is_empty(), "sanitize caused {fault:?}");
         let is_mendable = |fault: &Finding| MENDED.contains(&fault.rule.name);
-        assert!(!after.iter().all(is_mendable), "sanitize left {fault:?}");
+        // Before 5.1, no type can stand for a bitfield of over 64 bits.
+        let may_stay = kernel.version < Version(5, 1) && fault.rule.name == "too-new";
+        assert!(may_stay || !after.iter().all(is_mendable), "sanitize left {fault:?}");
         return;
     }
     for ty in btf.own_types().filter(|ty| ty.kind().is_composite()) {

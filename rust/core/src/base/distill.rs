@@ -46,7 +46,8 @@ pub fn distill(btf: &Btf, keep: &[TypeId]) -> Result<Btf> {
 
 /// Whether a base holds nothing but names and sizes, as `distill` leaves it.
 pub fn is_distilled(base: &Btf) -> bool {
-    base.base().is_none() && base.own_types().all(|ty| stays_in_base(ty) && ty.vlen() == 0)
+    let has_items = |ty: Type<'_>| ty.members().len() + ty.enumerators().len() != 0;
+    base.base().is_none() && base.own_types().all(|ty| stays_in_base(ty) && !has_items(ty))
 }
 
 pub(super) fn stays_in_base(ty: Type<'_>) -> bool {

@@ -82,7 +82,8 @@ impl Compiler<'_> {
         let size = self.size_of(ty)?;
         let node = match ty.array() {
             Some(array) => self.array(array, size, is_last, depth)?,
-            None if ty.kind() == Kind::Datasec => self.section(ty, size, depth)?,
+            // Inside another value it would outgrow its place, since it may state a size of 0.
+            None if ty.kind() == Kind::Datasec && depth == 1 => self.section(ty, size, depth)?,
             None if ty.kind().is_composite() => {
                 let mut draft = Draft::default();
                 let place = Place { bit_offset: 0, is_last, in_union: false, depth };
