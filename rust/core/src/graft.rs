@@ -237,3 +237,24 @@ fn depth_below(ty: Type<'_>, depth: Depth, next: TypeId) -> Depth {
         _ => depth,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::format::ByteOrder;
+
+    #[test]
+    fn a_table_can_be_its_own_source() {
+        let mut table = Appender::new(None, ByteOrder::NATIVE);
+        for name in [b"a", b"b", b"c"] {
+            table.add(Kind::Fwd, name, false, 0, 0, &[]).unwrap();
+        }
+        let source = Index::new(Arc::new(table.finish().unwrap()));
+        let wanted = Wanted { stand_in: 1, source: &source, id: 2, depth: Depth::Whole };
+        let (btf, ids) = graft(source.btf(), &[wanted], &Control::new(Some(1))).unwrap();
+        let names: Vec<_> = ids.into_iter().map(|id| btf.get(id).name()).collect();
+        assert_eq!(names, [b"b", b"b", b"c"]);
+    }
+}
