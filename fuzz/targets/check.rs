@@ -27,7 +27,11 @@ fuzz_target!(|data: &[u8]| {
     let version = Version(choices.among(&[6, 5, 7, 4]), u32::from(choices.byte() ^ 12) % 20);
     let Some(btf) = tables.next_maybe_split(choices.flag()) else { return };
     let kernel_types = tables.next_on(None);
-    let kernel = Kernel { version: version.max(Version(4, 18)), types: kernel_types.as_deref() };
+    let kernel = Kernel {
+        version: version.max(Version(4, 18)),
+        types: kernel_types.as_deref(),
+        pointer_size: None,
+    };
     let reserved = choices.ids(&btf);
     let scopes = [Scope::Everything, Scope::Downgrade, Scope::Object { reserved: &reserved }];
     let scope = choices.among(&scopes);
@@ -42,8 +46,9 @@ fuzz_target!(|data: &[u8]| {
     if let Some(fault) = after.first() {
         assert!(!before.is_empty(), "sanitize caused {fault:?}");
         let is_mendable = |fault: &Finding| MENDED.contains(&fault.rule.name);
-        // Before 5.1, no type can stand for a bitfield of over 64 bits.
-        let may_stay = kernel.version < Version(5, 1) && fault.rule.name == "too-new";
+        // Before 5.1, no type can stand for a bitfield of over 64 bits. Nor is a linkage guessed.
+        let may_stay = kernel.version < Version(5, 1) && fault.rule.name == "too-new"
+            || btf.own_types().any(|ty| ty.linkage() > Some(2));
         assert!(may_stay || !after.iter().all(is_mendable), "sanitize left {fault:?}");
         return;
     }

@@ -16,7 +16,7 @@ fuzz_target!(|data: &[u8]| {
     let parts = input::parts(data);
     let base = parts.get(2).and_then(|bytes| Btf::parse(bytes, None).ok()).map(Arc::new);
     for version in [Version(6, 12), Version(7, 4)] {
-        let kernel = Kernel { version, types: None };
+        let kernel = Kernel { version, types: None, pointer_size: None };
         check::check(parts[0], base.as_deref(), kernel, &control()).expect("damage is a finding");
     }
     let Ok(btf) = Btf::parse(parts[0], base) else { return };
