@@ -212,7 +212,8 @@ impl Summary {
         Ok(())
     }
 
-    /// Replaces each task's own ids by the merged table's, taking a map for each input that dedup was given.
+    /// Replaces each task's own ids by the merged table's, taking a map for each input that dedup
+    /// was given.
     pub fn renumber(&mut self, id_maps: &mut impl Iterator<Item = IdMap>) {
         for (task, map) in self.tasks.iter_mut().zip(&mut *id_maps) {
             let functions = task.functions.iter_mut().map(|function| &mut function.id);

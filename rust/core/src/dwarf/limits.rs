@@ -1,4 +1,5 @@
-//! What keeps damaged or hostile DWARF from taking all memory or all day, and the errors that report it.
+//! What keeps damaged or hostile DWARF from taking all memory or all day, and the errors that
+//! report it.
 
 use std::fmt::Display;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
@@ -7,19 +8,21 @@ use crate::{Error, ErrorKind, Result};
 
 /// Per file. Debian's vmlinux has 2,401.
 pub const MAX_UNITS: usize = 2_000_000;
-/// Entries kept of one unit, with those that it refers to. A kernel's largest unit has 60,000.
+/// Entries kept of one unit, with those that it refers to.
 pub const MAX_NODES: usize = 16_000_000;
-/// One abbreviation table. A kernel's largest has 6 KiB.
+/// One abbreviation table. A kernel's average under 3 KiB.
 pub const MAX_TABLE_BYTES: usize = 1 << 20;
 
-/// Names up to this length cost nothing, since the entry that holds each one already takes room in the file.
+/// Names up to this length cost nothing, since the entry that holds each one already takes room in
+/// the file.
 pub const FREE_NAME_BYTES: usize = 256;
 /// What an item costs, where a byte of a long name costs 1.
 const ITEM_COST: i64 = 32;
 const ENOENT: i32 = 2;
 
-/// An allowance, in proportion to a file's size, for work that a small file can ask for again and again:
-/// reading a long name, a shared abbreviation table, or the parameters of a function with many instances.
+/// An allowance, in proportion to a file's size, for work that a small file can ask for again and
+/// again: reading a long name, a shared abbreviation table, or the parameters of a function with
+/// many instances.
 pub struct Budget(AtomicI64);
 
 impl Budget {

@@ -116,7 +116,8 @@ impl LineTable {
     }
 }
 
-/// As LLVM: a record wherever the position changes, and the definition's if the first instruction has none.
+/// As LLVM: a record wherever the position changes, and the definition's if the first instruction
+/// has none.
 fn function_records(
     rows: &[Row],
     start: u64,

@@ -1,9 +1,10 @@
 //! BTF from DWARF.
 //!
-//! A kernel repeats the same types in thousands of units, so the cost is in walking entries, not in writing BTF.
-//! Each unit is therefore read once into reused buffers (`read`), turned into records (`lower`), handed to dedup and
-//! forgotten, on any thread (`tasks`). What needs the whole picture, such as which function a symbol is or what to
-//! prune, is done on the deduplicated table (`finish`). A `profile` is a table of choices for those steps.
+//! A kernel repeats the same types in thousands of units, so the cost is in walking entries, not in
+//! writing BTF. Each unit is therefore read once into reused buffers (`read`), turned into records
+//! (`lower`), handed to dedup and forgotten, on any thread (`tasks`). What needs the whole picture,
+//! such as which function a symbol is or what to prune, is done on the deduplicated table
+//! (`finish`). A `profile` is a table of choices for those steps.
 
 mod file;
 mod finish;

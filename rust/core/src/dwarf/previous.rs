@@ -1,4 +1,5 @@
-//! What a BPF object's old BTF says and its DWARF cannot: CO-RE accesses, and the sections of externs.
+//! What a BPF object's old BTF says and its DWARF cannot: CO-RE accesses, and the sections of
+//! externs.
 
 use hashbrown::HashMap;
 

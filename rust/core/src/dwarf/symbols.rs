@@ -79,7 +79,8 @@ impl<'a> Symbols<'a> {
                 .split(|&byte| byte == b'.')
                 .any(|suffix| wanted.contains(&suffix))
         };
-        // A fragment is not entered as the function is, and the padding before a function is no function.
+        // A fragment is not entered as the function is, and the padding before a function is no
+        // function.
         if has_suffix([b"cold", b"part"]) || name.starts_with(b"__pfx_") {
             return;
         }
@@ -95,7 +96,8 @@ impl<'a> Symbols<'a> {
         known.is_ambiguous |= known.address != symbol.address;
     }
 
-    /// In `.BTF_ids`, a set is a count and flags, then an id and flags for each `__BTF_ID__func__NAME__N` symbol.
+    /// In `.BTF_ids`, a set is a count and flags, then an id and flags for each
+    /// `__BTF_ID__func__NAME__N` symbol.
     fn mark_kfuncs(&mut self, image: &Image<'a>, base: Option<&Arc<Btf>>) {
         let Some(section) = image.section_named(b".BTF_ids") else { return };
         let words_at = |symbol: &Symbol| {
@@ -118,8 +120,8 @@ impl<'a> Symbols<'a> {
                 && let Some(end) = memchr::memmem::rfind(numbered, b"__")
                 && let Some([id, flags]) = words_at(symbol)
             {
-                // Resolving a set sorts its entries and leaves the symbols behind. Only the table in which the
-                // ids were resolved then tells whose flags these are.
+                // Resolving a set sorts its entries and leaves the symbols behind. Only the table
+                // in which the ids were resolved then tells whose flags these are.
                 let name = &numbered[..end];
                 let owner = match id {
                     _ if flags < KF_FASTCALL => None,

@@ -1,7 +1,8 @@
 //! Divides a file's units into tasks, and hands each task's records to dedup.
 //!
-//! A unit is a task of its own, together with its split unit if it is a skeleton. Units that turn out to refer to
-//! others (LTO, dwz, type units) are put aside, and then each group that is joined by references is one task.
+//! A unit is a task of its own, together with its split unit if it is a skeleton. Units that turn
+//! out to refer to others (LTO, dwz, type units) are put aside, and then each group that is joined
+//! by references is one task.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -70,8 +71,8 @@ enum Outcome {
     Done(Findings),
     /// It refers to these units.
     Linked(Vec<usize>),
-    /// It was not read: it is a type unit, or dwz has been at the file. There are many such units, small and
-    /// with one abbreviation table between them, so they are all one group.
+    /// It was not read: it is a type unit, or dwz has been at the file. There are many such units,
+    /// small and with one abbreviation table between them, so they are all one group.
     Pooled,
 }
 

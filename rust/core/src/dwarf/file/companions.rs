@@ -33,7 +33,8 @@ pub fn open_split(
     Ok(found)
 }
 
-/// The file into which dwz moved what several programs share, with the name that the input gives it.
+/// The file into which dwz moved what several programs share, with the name that the input gives
+/// it.
 pub fn open_supplement(image: &Image, input: Option<&Path>) -> Result<Option<Contents<'static>>> {
     let Some((name, identity)) = supplement_link(image) else { return Ok(None) };
     let name = path_of(name);

@@ -18,8 +18,8 @@ impl Contents<'_> {
             return Err(io::Error::other("not a regular file"));
         }
         let file = File::open(path)?;
-        // SAFETY: the mapping is only read, and ends with the conversion. Like a linker, this assumes that
-        // nobody truncates or rewrites an input meanwhile, which cannot be enforced.
+        // SAFETY: the mapping is only read, and ends with the conversion. Like a linker, this
+        // assumes that nobody truncates or rewrites an input meanwhile, which cannot be enforced.
         Ok(Self::Mapped(unsafe { Mmap::map(&file) }?))
     }
 
@@ -37,8 +37,8 @@ impl Contents<'_> {
             && let Some(start) = part.as_ptr().addr().checked_sub(map.as_ptr().addr())
             && start.saturating_add(part.len()) <= map.len()
         {
-            // SAFETY: pages of a read-only file mapping come back unchanged when they are next touched.
-            // A refusal only leaves them resident.
+            // SAFETY: pages of a read-only file mapping come back unchanged when they are next
+            // touched. A refusal only leaves them resident.
             let _ = unsafe {
                 map.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, start, part.len())
             };

@@ -1,7 +1,8 @@
 //! Sections and symbols of an ELF file of any class and byte order, in one address space.
 //!
-//! A relocatable file has no addresses, so its sections are laid out here as a linker would: loaded ones one after
-//! another, and debug sections of one name end to end. Later code then treats every file as linked.
+//! A relocatable file has no addresses, so its sections are laid out here as a linker would: loaded
+//! ones one after another, and debug sections of one name end to end. Later code then treats every
+//! file as linked.
 
 use hashbrown::HashMap;
 use object::read::elf::{CompressionHeader, FileHeader, SectionHeader, Sym};

@@ -9,7 +9,8 @@ use crate::dwarf::limits::damaged;
 
 /// The relocation types that store symbol plus addend, in four bytes and in eight.
 ///
-/// No other type bears on types or on where things start: the rest give lengths of code and thread-local offsets.
+/// No other type bears on types or on where things start: the rest give lengths of code and
+/// thread-local offsets.
 fn absolute_types(machine: elf::Machine) -> Option<(&'static [u32], &'static [u32])> {
     Some(match machine {
         elf::EM_X86_64 => (&[10, 11], &[1]),

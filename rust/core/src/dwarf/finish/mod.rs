@@ -1,4 +1,5 @@
-//! The steps after dedup, from one table to another: choose functions and variables, prune, add DATASECs.
+//! The steps after dedup, from one table to another: choose functions and variables, prune, add
+//! DATASECs.
 
 mod functions;
 mod prune;

@@ -1,8 +1,8 @@
 //! Cuts a table down to what some roots need, as LLVM's BPF back end does.
 //!
-//! A program that uses one field of `task_struct` would otherwise carry half the kernel. So a named struct or union
-//! that is reached only through a member's pointer becomes a declaration. A map's definition is the exception: its
-//! members are pointers that stand for the key and the value.
+//! A program that uses one field of `task_struct` would otherwise carry half the kernel. So a named
+//! struct or union that is reached only through a member's pointer becomes a declaration. A map's
+//! definition is the exception: its members are pointers that stand for the key and the value.
 
 use super::subset::{Fate, Fates, NewIds};
 use crate::Result;

@@ -40,7 +40,8 @@ impl<'a> Data<'a> {
     fn add_definitions(&mut self, btf: &Btf, file: &'a Summary, rules: &Rules) -> Result<()> {
         let is_bpf = rules.variables == Variables::BySymbol;
         let mut by_section = BTreeMap::<u32, Vec<Entry>>::new();
-        // libbpf loads string literals and other private constants from here, and looks for its DATASEC.
+        // libbpf loads string literals and other private constants from here, and looks for its
+        // DATASEC.
         if is_bpf
             && let Some(index) =
                 file.sections.iter().position(|it| it.name == b".rodata" && it.size > 0)
@@ -67,7 +68,8 @@ impl<'a> Data<'a> {
         for (index, mut entries) in by_section {
             let section = &file.sections[index as usize];
             entries.sort_by_key(|entry| entry.offset);
-            // A kernel refuses entries that are empty or overlap, as aliases and merged constants do.
+            // A kernel refuses entries that are empty or overlap, as aliases and merged constants
+            // do.
             let mut end = 0;
             entries.retain(|entry| {
                 let entry_end = entry.offset.saturating_add(entry.size);

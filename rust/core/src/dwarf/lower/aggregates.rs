@@ -88,13 +88,15 @@ impl Lowering<'_, '_> {
         Ok(())
     }
 
-    /// `None` if the offset is worked out at run time, as a virtual base's is, or takes more than 32 bits.
+    /// `None` if the offset is worked out at run time, as a virtual base's is, or takes more than
+    /// 32 bits.
     #[inline(always)]
     pub fn bit_offset(&self, member: &Node) -> Option<u64> {
         let mut offset =
             if member.has(Flags::IN_BITS) { member.value } else { member.value.checked_mul(8)? };
         if member.has(Flags::BIT_OFFSET) {
-            // The old encoding counts from the most significant bit of a storage unit, and may be negative.
+            // The old encoding counts from the most significant bit of a storage unit, and may be
+            // negative.
             let from_top = self.tree.number(member, DW_AT_bit_offset)?;
             offset = if self.context.image.big_endian {
                 offset.wrapping_add(from_top)

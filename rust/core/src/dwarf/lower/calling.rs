@@ -1,7 +1,8 @@
 //! Whether a function's machine code takes its arguments where its prototype says.
 //!
-//! A tracer reads argument N from the Nth register of the calling convention. A compiler that sees every call may
-//! drop, split or reorder parameters, and then a FUNC would make the tracer read the wrong one.
+//! A tracer reads argument N from the Nth register of the calling convention. A compiler that sees
+//! every call may drop, split or reorder parameters, and then a FUNC would make the tracer read the
+//! wrong one.
 
 use gimli::constants::*;
 use object::elf;
@@ -60,7 +61,8 @@ impl Lowering<'_, '_> {
         };
         let registers = argument_registers(self.context.image.machine);
         let mut actual = named(instance);
-        // After a struct or a float, which registers come next depends on rules that vary by machine.
+        // After a struct or a float, which registers come next depends on rules that vary by
+        // machine.
         let mut is_predictable = true;
         for (position, (declared, _)) in named(source).enumerate() {
             let ty = self.underlying(self.typed_origin(declared));
@@ -82,7 +84,8 @@ impl Lowering<'_, '_> {
             let expected = registers.get(position).filter(|_| is_predictable);
             match (expected, expected.and_then(|&expected| self.arrival(parameter, expected))) {
                 (Some(&expected), Some(found)) if found != expected => return false,
-                // A parameter that is merely unused still has its register. One that a clone lost has none.
+                // A parameter that is merely unused still has its register. One that a clone lost
+                // has none.
                 (Some(_), None) if is_clone => return false,
                 (None, _) if is_clone && !parameter.has(Flags::LOCATION) => return false,
                 _ => {}
@@ -112,7 +115,8 @@ impl Lowering<'_, '_> {
         }
     }
 
-    /// Whether a struct's scalars show it to be packed, which changes where on the stack it is passed.
+    /// Whether a struct's scalars show it to be packed, which changes where on the stack it is
+    /// passed.
     fn is_packed(&self, index: usize, node: &Node) -> bool {
         let pointer_size = self.context.image.pointer_size();
         let members = self

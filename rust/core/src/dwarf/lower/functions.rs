@@ -10,7 +10,8 @@ use crate::dwarf::read::{Flags, Node, Tag, Tree};
 use crate::dwarf::symbols::KF_FASTCALL;
 use crate::format::{Kind, TypeId};
 
-/// A kfunc's flag: it returns an arena pointer; the next two bits say so of the first two parameters.
+/// A kfunc's flag: it returns an arena pointer; the next two bits say so of the first two
+/// parameters.
 const KF_ARENA_RETURN: u32 = 1 << 13;
 const KF_ARENA_SLOTS: usize = 3;
 
@@ -70,7 +71,8 @@ impl Lowering<'_, '_> {
         let (image, starts) = (self.context.image, self.tree.code_starts(node));
         let mut places = starts.iter().filter_map(|&address| image.place_of(address));
         let place = places.find(|place| image.section(place.section).is_code());
-        // A split file on its own has no addresses. GCC gives none to a function that it folds into its twin.
+        // A split file on its own has no addresses. GCC gives none to a function that it folds into
+        // its twin.
         let exists = match node.has(Flags::CODE) {
             true => place.is_some() || starts.is_empty(),
             false => {
@@ -158,7 +160,8 @@ impl Lowering<'_, '_> {
             let name = if linkage == EXTERN { 0 } else { self.tree.borrowed_name(parameter) };
             tail.extend([name, self.slot_type(parameter, is_arena(position + 1))?]);
         }
-        // clang writes `...` under each instance, and not under the function that they are instances of.
+        // clang writes `...` under each instance, and not under the function that they are
+        // instances of.
         let is_variadic =
             |index| parameters(self.tree, index).any(|(_, it)| it.tag == Tag::Ellipsis);
         if source != index && is_variadic(index) && !is_variadic(source) {

@@ -1,7 +1,8 @@
 //! Turns a tree of DWARF entries into BTF records, which dedup takes as one input.
 //!
-//! Most type entries become one record each. Those get their ids first, so that a reference is a table look-up and
-//! nothing recurses. Whatever else is needed (inner dimensions, tags, functions) is added behind them.
+//! Most type entries become one record each. Those get their ids first, so that a reference is a
+//! table look-up and nothing recurses. Whatever else is needed (inner dimensions, tags, functions)
+//! is added behind them.
 
 mod aggregates;
 mod calling;
@@ -65,7 +66,8 @@ struct Lowering<'l, 'a> {
 pub(super) fn lower(tree: &Tree, context: &Context, records: &mut Records) -> Result<Findings> {
     let mut ids = vec![0; tree.nodes().len()];
     let (mut types, mut symbols) = (Vec::with_capacity(ids.len() / 2), Vec::new());
-    // Most nodes are members and parameters. Passing them over without a branch spares a misprediction per parent.
+    // Most nodes are members and parameters. Passing them over without a branch spares a
+    // misprediction per parent.
     let (mut others, mut count) = (vec![0; ids.len()], 0);
     for (index, node) in tree.nodes().iter().enumerate() {
         others[count] = index as u32;
@@ -129,7 +131,8 @@ impl<'l> Lowering<'l, '_> {
         );
     }
 
-    /// The node that gives a function, parameter or variable its type, which is void if there is none.
+    /// The node that gives a function, parameter or variable its type, which is void if there is
+    /// none.
     fn typed_origin(&self, index: usize) -> &'l Node {
         self.tree.lineage(index).find(|node| node.target != 0).unwrap_or(self.tree.node(index))
     }

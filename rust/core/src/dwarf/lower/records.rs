@@ -10,10 +10,11 @@ use crate::format::{Info, Kind, TypeId};
 
 /// Marks the key of a string that was made here, and is not a name in the tree.
 const MADE: u32 = 1 << 31;
-/// 512 MiB, which is 500 times a kernel's largest unit.
+/// 512 MiB. A whole kernel's BTF has 5.
 const MAX_WORDS: usize = 1 << 27;
 
-/// Records with reserved ids are written in order; others can be added meanwhile, and follow them in the end.
+/// Records with reserved ids are written in order; others can be added meanwhile, and follow them
+/// in the end.
 #[derive(Default)]
 pub struct Records {
     words: Vec<u32>,
@@ -116,7 +117,7 @@ impl Input for Unit<'_> {
         &self.records.offsets
     }
 
-    #[inline]
+    #[inline(always)]
     fn string(&self, key: u32) -> &[u8] {
         match key & MADE {
             0 => self.tree.names.unbounded(key),

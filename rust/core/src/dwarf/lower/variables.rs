@@ -52,7 +52,8 @@ impl Lowering<'_, '_> {
                 let Some(symbol) = symbol.filter(is_wanted) else { return Ok(()) };
                 Some(symbol)
             }
-            // A loader finds a variable by its symbol, which is `function.name` for a function's static.
+            // A loader finds a variable by its symbol, which is `function.name` for a function's
+            // static.
             Variables::BySymbol => {
                 let symbol = symbol.or_else(|| symbols.static_named(address?, symbol_name));
                 name = symbol

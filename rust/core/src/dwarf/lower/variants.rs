@@ -1,7 +1,8 @@
 //! Variant parts, which is how DWARF describes a Rust enum with data.
 //!
-//! A variant part becomes a union of the discriminant and the variants, as large as the enum. Every offset stays as
-//! DWARF gives it, counted from the start of the enum, so a niche discriminant lies inside a variant's data.
+//! A variant part becomes a union of the discriminant and the variants, as large as the enum. Every
+//! offset stays as DWARF gives it, counted from the start of the enum, so a niche discriminant lies
+//! inside a variant's data.
 
 use gimli::constants::*;
 

@@ -1,7 +1,7 @@
 //! An abbreviation table, in two flat vectors.
 //!
-//! Each of a kernel's units has its own. gimli's table allocates for most abbreviations, which took a twentieth of
-//! the whole conversion.
+//! Each of a kernel's units has its own. gimli's table allocates for most abbreviations, which took
+//! a twentieth of the whole conversion.
 
 use std::ops::Range;
 

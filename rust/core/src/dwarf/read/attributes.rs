@@ -117,7 +117,8 @@ impl<'a> Tree<'a> {
                 || self.node(index).has(Flags::ANNOTATION))
     }
 
-    /// The text of a node's annotations of one kind, in source order: clang's children, or GCC's chain.
+    /// The text of a node's annotations of one kind, in source order: clang's children, or GCC's
+    /// chain.
     pub fn annotations(&self, index: usize, kind: &[u8]) -> Result<Vec<&'a [u8]>> {
         let node = self.node(index);
         let next =

@@ -1,4 +1,5 @@
-//! The list of a file's units, and how to find one from an offset, a signature or a split unit's id.
+//! The list of a file's units, and how to find one from an offset, a signature or a split unit's
+//! id.
 
 use gimli::{
     DebugCuIndex, DebugInfo, DebugTuIndex, DebugTypes, IndexSectionId, UnitHeader, UnitIndex,
@@ -14,7 +15,8 @@ use crate::Result;
 use crate::dwarf::file::{DebugSections, Part};
 use crate::dwarf::limits::{Budget, MAX_TABLE_BYTES, MAX_UNITS, bad_dwarf, beyond_limit};
 
-/// Reading a header maps the pages around it, so they are given back after this many bytes of units.
+/// Reading a header maps the pages around it, so they are given back after this many bytes of
+/// units.
 const RELEASE_STRIDE: usize = 4 << 20;
 
 /// Where a unit's share of each section starts in a `.dwp` package; all 0 elsewhere.

@@ -1,7 +1,7 @@
 //! Attribute values.
 //!
 //! gimli parses headers, lists and line programs. Entries are decoded here, since all but a few
-//! attributes are skipped or read as plain integers, and a kernel has a hundred million of them.
+//! attributes are skipped or read as plain integers, and a kernel has 200 MiB of them.
 
 use gimli::{AttributeSpecification, Encoding};
 

@@ -1,7 +1,7 @@
 //! The names of a tree's nodes.
 //!
-//! A kernel's entries name 4 MiB of strings twelve million times. So the key of a name is its place in `.debug_str`,
-//! and nothing looks for its end until dedup hashes it.
+//! A kernel's entries name 4 MiB of strings millions of times. So the key of a name is its place
+//! in `.debug_str`, and nothing looks for its end until dedup hashes it.
 
 use crate::Result;
 use crate::dwarf::limits::{Budget, FREE_NAME_BYTES};
@@ -12,7 +12,8 @@ const LISTED: u32 = 1 << 30;
 /// `.debug_str`, with a map of its long strings, which have to be paid for.
 pub struct Strings<'a> {
     bytes: &'a [u8],
-    /// For each block of `FREE_NAME_BYTES`: every string that starts in it ends before the next block does.
+    /// For each block of `FREE_NAME_BYTES`: every string that starts in it ends before the next
+    /// block does.
     is_short: Vec<bool>,
 }
 
@@ -35,7 +36,8 @@ impl<'a> Names<'a> {
         Self { strings: strings.bytes, is_short: &strings.is_short, listed: Vec::new() }
     }
 
-    /// The key of the string at `offset` in `.debug_str`, which [`Self::settle`] must see before it is used.
+    /// The key of the string at `offset` in `.debug_str`, which [`Self::settle`] must see before it
+    /// is used.
     #[inline(always)]
     pub fn at(&mut self, offset: u64, budget: &Budget) -> Result<u32> {
         match self.is_short.get((offset / FREE_NAME_BYTES as u64) as usize) {
@@ -46,8 +48,8 @@ impl<'a> Names<'a> {
 
     /// Gives 0 for the key of an empty name.
     ///
-    /// This is a name's first touch, and often misses the cache. In a loop of their own the misses overlap; during
-    /// the walk they took a third of its time.
+    /// This is a name's first touch, and often misses the cache. In a loop of their own the misses
+    /// overlap; during the walk they took a third of its time.
     #[inline]
     pub fn settle(&self, key: u32) -> u32 {
         let first = self.strings.get((key as usize).wrapping_sub(1)).copied().unwrap_or(1);

@@ -146,7 +146,8 @@ pub struct Node {
     /// `u32::MAX` stands for anything larger too.
     pub byte_size: u32,
     pub bit_size: u32,
-    /// A member's offset, an enumerator's value, a subrange's bound, or the encoding of a base type or an enum.
+    /// A member's offset, an enumerator's value, a subrange's bound, or the encoding of a base type
+    /// or an enum.
     pub value: u64,
     pub flags: Flags,
     pub tag: Tag,

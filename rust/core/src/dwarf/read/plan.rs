@@ -34,7 +34,8 @@ pub struct Step {
     pub attribute: AttributeSpecification,
 }
 
-/// An integer at a known distance from the start of an entry. An absent one has neither mask nor constant.
+/// An integer at a known distance from the start of an entry. An absent one has neither mask nor
+/// constant.
 #[derive(Clone, Copy, Default)]
 pub struct Slot {
     at: u8,
@@ -62,7 +63,8 @@ pub enum Naming {
     Index,
 }
 
-/// A little-endian entry of fixed size, as nine in ten of a kernel's are: it is read without a branch per attribute.
+/// A little-endian entry of fixed size, as most of a kernel's are: it is read without a
+/// branch per attribute.
 #[derive(Clone, Copy, Default)]
 pub struct Layout {
     pub size: u8,
@@ -190,7 +192,8 @@ fn role_of(attribute: &AttributeSpecification) -> (Role, Flags) {
 }
 
 impl Layout {
-    /// Adds the next attribute, or gives `None` if it has no fixed size or needs more than a masked load.
+    /// Adds the next attribute, or gives `None` if it has no fixed size or needs more than a masked
+    /// load.
     #[allow(non_upper_case_globals)]
     fn extend(
         &mut self,

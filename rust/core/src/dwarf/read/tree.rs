@@ -1,8 +1,8 @@
 //! One or more units, as a [`Node`] for each entry of interest.
 //!
-//! The units of a tree are numbered end to end, so a reference is one integer, a *position*, whether or not it
-//! leaves its unit. Nodes are stored in order of position. A bit for each byte marks where they start, and counting
-//! the bits before a position gives the node's index.
+//! The units of a tree are numbered end to end, so a reference is one integer, a *position*,
+//! whether or not it leaves its unit. Nodes are stored in order of position. A bit for each byte
+//! marks where they start, and counting the bits before a position gives the node's index.
 
 use gimli::Encoding;
 use hashbrown::HashMap;
@@ -127,7 +127,8 @@ impl<'a> Tree<'a> {
         Ok(())
     }
 
-    /// Reads one unit, and gives the others that it refers to. If there are any, the tree is of no further use.
+    /// Reads one unit, and gives the others that it refers to. If there are any, the tree is of no
+    /// further use.
     pub fn read_alone(&mut self, index: usize) -> Result<Vec<usize>> {
         self.add_root(index)?;
         self.walk_next(None)?;
