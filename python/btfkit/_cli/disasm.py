@@ -13,6 +13,7 @@ import argparse
 
 from .._disasm import disasm
 from . import common
+from .targets import add_modules
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,15 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--function", metavar="NAME", action="append", help="only this function; may be repeated"
     )
     parser.add_argument(
-        "--target", metavar="BTF", help="a kernel's BTF: show each CO-RE record's value there"
+        "--target", metavar="BTF", help="a file with a kernel's BTF: show CO-RE values there"
     )
-    parser.add_argument(
-        "--module",
-        metavar="FILE",
-        action="append",
-        default=[],
-        help="a module of the target; may be repeated",
-    )
+    add_modules(parser)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="any file that holds BTF")
     common.add_base(parser)
     form = parser.add_mutually_exclusive_group()
-    form.add_argument("--format", choices=FORMATS, help="default: raw")
+    form.add_argument("--format", choices=FORMATS, help="the form of the output (default: raw)")
     form.add_argument("--json", action="store_true", help="the same as --format json")
     parser.add_argument(
         "--type",
@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         help="print only the types of this name, glob or id, and what they need; may be repeated",
     )
-    common.add_output(parser, "write to this file, not to standard output")
+    common.add_output(parser, "where to write (default: standard output)")
 
 
 def run(args: argparse.Namespace) -> int:

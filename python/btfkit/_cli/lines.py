@@ -39,7 +39,11 @@ class _Row(NamedTuple):
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("object", metavar="OBJ", help="a BPF object, or a file that holds one")
     parser.add_argument(
-        "places", metavar="SECTION:OFFSET", nargs="*", help="offsets are bytes, decimal or 0x hex"
+        "places",
+        metavar="PLACE",
+        nargs="*",
+        default=[],
+        help="a place, whose offset is in bytes, decimal or 0x hex (default: all)",
     )
     parser.add_argument(
         "--insn", action="store_true", help="offsets are instruction numbers, as in a verifier log"
