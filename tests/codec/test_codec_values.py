@@ -329,3 +329,14 @@ def test_a_rust_enum_holds_exactly_one_variant(rust):
     assert pointer.unpack(pointer.pack({"Some": {"__0": 64}})) == {"Some": {"__0": 64}}
     with pytest.raises(btfkit.UsageError, match="marks another variant"):
         pointer.pack({"Some": {"__0": 0}})
+
+
+def test_the_live_variant_is_known_after_sanitize(tmp_path):
+    source = tmp_path / "wait.rs"
+    source.write_text("#[no_mangle] pub static WAIT: Option<core::time::Duration> = None;")
+    run("rustc", "--crate-type=lib", "-g", "--emit=obj", source, cwd=tmp_path)
+    btf = btfkit.sanitize(btfkit.from_dwarf(tmp_path / "wait.o", variant_tags=True)).result
+    codec = btf.variable("WAIT").type.codec()
+    none, some = (bytes(8) + nanos.to_bytes(8, "little") for nanos in (10**9, 5))
+    assert [list(codec.unpack(data)) for data in (none, some)] == [["None"], ["Some"]]
+    assert codec.pack({"None": {}}) == none

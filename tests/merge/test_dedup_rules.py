@@ -184,6 +184,15 @@ def test_a_namesake_of_a_base_type_is_kept_with_all_that_reaches_it():
     assert [list(ids) for ids in merged.id_maps] == [[0, 6, 7, 8, 9, 10], [0, 1, 2, 3, 4, 5]]
 
 
+def test_a_type_that_is_the_bases_only_once_it_is_bound():
+    small, large = struct("valve", size=4), struct("valve", size=16)
+    base = table(small, large, ptr(1), ptr(2), struct("panel", 3), struct("panel", 4))
+    inputs = [holder(fwd("valve"), "panel", "pump"), holder(large, "pump")]
+    merged = btfkit.merge(inputs, base=base)
+    assert [ty.name for ty in merged] == ["v", "pump", "v"]
+    assert merged.id_maps[0][4] == 6
+
+
 def test_split_and_standalone_inputs_meet():
     base = table(INT, struct("lock", 1), ptr(2), var("big_lock", 2))
     tag = Record(Kind.DECL_TAG, "tag", 4, fixed=(0xFFFFFFFF,))

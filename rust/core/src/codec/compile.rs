@@ -256,10 +256,10 @@ impl Compiler<'_> {
             let choice = choice.filter(|_| !roles.is_empty());
             let is_discriminant = roles.iter().any(|role| matches!(role, Role::Discriminant));
             if let Some(choice) = choice.filter(|_| is_discriminant) {
-                if !(1..=128).contains(&bit_size) {
-                    return Err(misplaced("is a discriminant, but not of 1 to 128 bits"));
-                }
-                let discriminant = Discriminant { bit_offset, bit_size };
+                let (shift, bit_size) = self.within_wrapper(ty, bit_size)?.ok_or_else(|| {
+                    misplaced("is a discriminant, but not one value of 1 to 128 bits")
+                })?;
+                let discriminant = Discriminant { bit_offset: bit_offset + shift, bit_size };
                 draft.record.choices[choice].discriminant = Some(discriminant);
             } else if is_anonymous && choice.is_none() {
                 self.flatten(ty, inner, draft)?;
@@ -276,6 +276,21 @@ impl Compiler<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The offset and width of a discriminant in its member. A kernel refuses a union member at an
+    /// offset, so `sanitize` moves such a discriminant into a struct of its own.
+    fn within_wrapper(&self, ty: Type<'_>, bit_size: usize) -> Result<Option<(usize, usize)>> {
+        let (mut offset, mut width) = (0, bit_size as u64);
+        if ty.kind().is_composite() {
+            let Some(member) = ty.member(0).filter(|_| ty.vlen() == 1) else { return Ok(None) };
+            let size = ty.btf.size_of(member.type_id)?.unwrap_or(0);
+            let bitfield;
+            (offset, bitfield) = ty.btf.member_bits(ty, member)?;
+            width = bitfield.map_or(size.saturating_mul(8), u64::from);
+        }
+        let fits = (1..=128).contains(&width) && offset + width <= bit_size as u64;
+        Ok(fits.then_some((offset as usize, width as usize)))
     }
 
     /// C cannot repeat a name within a record, but other languages can. `x` is followed by `x___2`.

@@ -27,9 +27,10 @@ struct Matcher<'a, I> {
     groups: Vec<Group>,
 }
 
-pub(super) fn pin(input: &impl Input, hashes: &mut Hashes, base: &Digest) {
+/// Returns whether an anchor was left unpinned because it could be several of the base's.
+pub(super) fn pin(input: &impl Input, hashes: &mut Hashes, base: &Digest) -> bool {
     let matcher = Matcher::new(input, hashes, base);
-    let mut pins = matcher.matched_definitions();
+    let (mut pins, undecided) = matcher.matched_definitions();
     pins.extend(matcher.declarations_below(&pins));
     for (id, origin) in pins {
         hashes.pin_to(id, origin, base);
@@ -43,6 +44,7 @@ pub(super) fn pin(input: &impl Input, hashes: &mut Hashes, base: &Digest) {
             }
         }
     }
+    undecided
 }
 
 /// For each type of the base, whose records `input` gives, the first that is exactly like it.
@@ -77,10 +79,10 @@ impl<'a, I: Input> Matcher<'a, I> {
         self.hashes.role[id as usize]
     }
 
-    fn matched_definitions(&self) -> Vec<(TypeId, TypeId)> {
+    fn matched_definitions(&self) -> (Vec<(TypeId, TypeId)>, bool) {
         let loose = self.narrow(self.by_shape(), Leeway { own: true, base: true });
         let mut stricter = None;
-        let mut pins = Vec::new();
+        let (mut pins, mut undecided) = (Vec::new(), false);
         for id in self.ids().filter(|&id| self.role(id) == Role::Definition) {
             let mut chosen = loose[id as usize];
             if chosen.count_ones() > 1 {
@@ -92,12 +94,13 @@ impl<'a, I: Input> Matcher<'a, I> {
                 let only = Some(lossless[id as usize]).filter(|set| set.count_ones() == 1);
                 let choices = [exact[id as usize], only.unwrap_or(0), lossy[id as usize]];
                 chosen = choices.into_iter().find(|&set| set != 0).unwrap_or(0);
+                undecided |= chosen == 0;
             }
             if chosen != 0 {
                 pins.push((id, self.base.first(self.groups[id as usize], chosen)));
             }
         }
-        pins
+        (pins, undecided)
     }
 
     fn narrow(&self, mut alive: Vec<Candidates>, leeway: Leeway) -> Vec<Candidates> {

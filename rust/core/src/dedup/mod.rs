@@ -32,7 +32,7 @@ mod reuse;
 mod shape;
 mod write;
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 pub use digest::Digest;
@@ -43,6 +43,9 @@ use crate::format::{Appender, Btf, ByteOrder};
 use crate::{Control, Result};
 use input::{Flattened, Whole};
 use intern::{Instances, Shapes};
+
+/// Each needs a further level of namesakes in the base, so only made-up input takes more than one.
+const MAX_FURTHER_PASSES: usize = 16;
 
 pub struct Merged {
     pub btf: Btf,
@@ -60,11 +63,13 @@ impl Merged {
             return Ok(Self { btf: self.btf.standalone()?, ..self });
         }
         let (btf, next) = dedup(&self.btf.standalone()?, control)?;
+        Ok(self.then(btf, next))
+    }
+
+    /// The result after a further step, which made `btf` from this one's table.
+    fn then(self, btf: Btf, next: IdMap) -> Self {
         let next = Arc::new(next);
-        Ok(Self {
-            btf,
-            id_maps: self.id_maps.into_iter().map(|map| map.then(next.clone())).collect(),
-        })
+        Self { btf, id_maps: self.id_maps.into_iter().map(|map| map.then(next.clone())).collect() }
     }
 }
 
@@ -81,6 +86,8 @@ pub struct Merger {
     shapes: RwLock<Shapes>,
     inputs: Mutex<Vec<Instances>>,
     next_serial: AtomicU64,
+    /// Some type may turn out to be the base's once its declarations are bound.
+    undecided: AtomicBool,
 }
 
 impl Merger {
@@ -90,6 +97,7 @@ impl Merger {
             shapes: RwLock::new(Shapes::new()),
             inputs: Mutex::default(),
             next_serial: AtomicU64::new(digest::SERIAL + 1),
+            undecided: AtomicBool::new(false),
         }
     }
 
@@ -123,7 +131,7 @@ impl Merger {
             base.map(|base| (base, part)),
         );
         if let Some(base) = base {
-            matching::pin(input, hashes, base);
+            self.undecided.fetch_or(matching::pin(input, hashes, base), Relaxed);
         }
         let instances = intern::intern(&self.shapes, order, input, part, hashes, base, interning)?;
         self.inputs.lock().unwrap_or_else(PoisonError::into_inner).push(instances);
@@ -131,6 +139,31 @@ impl Merger {
     }
 
     pub fn finish(
+        self,
+        byte_order: ByteOrder,
+        pointer_size: Option<u32>,
+        control: &Control,
+    ) -> Result<Merged> {
+        let (base, mut undecided) = (self.base.clone(), self.undecided.load(Relaxed));
+        let mut merged = self.write(byte_order, pointer_size, control)?;
+        for _ in 0..MAX_FURTHER_PASSES {
+            if !undecided {
+                break;
+            }
+            control.check()?;
+            let again = Self::new(base.as_ref());
+            again.add_btf(0, &merged.btf, &mut Scratch::default())?;
+            undecided = again.undecided.load(Relaxed);
+            let mut smaller = again.write(byte_order, pointer_size, control)?;
+            if smaller.btf.end_id() >= merged.btf.end_id() {
+                break;
+            }
+            merged = merged.then(smaller.btf, smaller.id_maps.remove(0));
+        }
+        Ok(merged)
+    }
+
+    fn write(
         self,
         byte_order: ByteOrder,
         pointer_size: Option<u32>,
