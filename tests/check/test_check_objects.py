@@ -201,11 +201,14 @@ def test_damaged_objects_give_a_report_or_a_clear_error():
     assert outcomes == {True, False, "error"}
 
 
-def test_names_that_add_up_to_gigabytes_are_refused(tmp_path):
-    (tmp_path / "btf").write_bytes(pack([record(STRUCT, "a" * 1_000_000)] * 10_000))
+@pytest.mark.parametrize(
+    ("name_length", "count", "limit"), [(1_000_000, 10_000, "256 MiB"), (1, 262_145, "262144")]
+)
+def test_an_object_past_a_limit_is_refused(name_length, count, limit, tmp_path):
+    (tmp_path / "btf").write_bytes(pack([record(STRUCT, "a" * name_length)] * count))
     run("llvm-objcopy-22", "--update-section=.BTF=btf", compile_c("int a;"), "in.o", cwd=tmp_path)
     for job in (btfkit.check, btfkit.sanitize):
-        with pytest.raises(btfkit.LimitError, match="256 MiB"):
+        with pytest.raises(btfkit.LimitError, match=limit):
             job(tmp_path / "in.o")
 
 

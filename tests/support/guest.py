@@ -19,6 +19,8 @@ from support.compilers import libbpf_program
 from support.programs import run
 
 _SHARED_SIZE = 1 << 29  # a sparse file: jobs in the lower half, replies in the upper
+# On a busy host, the kernel's check of its timer fails and panics.
+_COMMAND_LINE = "console=ttyS0 quiet panic=-1 no_timer_check cryptomgr.notests mitigations=off"
 RAW_TRACEPOINT = 17
 HASH_MAP = 1
 
@@ -47,7 +49,7 @@ def boot(init, files=None, *, version="6.12", qemu_options=(), timeout=600):
             *["-serial", "stdio", "-no-reboot", "-initrd", Path(folder, ".initrd")],
             # The unpacked kernel, and no self-tests: both save seconds of emulation.
             *["-kernel", kernels.vmlinux(version)],
-            *["-append", "console=ttyS0 quiet panic=-1 cryptomgr.notests mitigations=off"],
+            *["-append", _COMMAND_LINE],
             *qemu_options,
             timeout=timeout,
         ).stdout

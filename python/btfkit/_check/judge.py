@@ -6,7 +6,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from .._btf import Btf
-from .._errors import FormatError, naming
+from .._errors import FormatError, LimitError, naming
 from .._load import load
 from .._native import check as native
 from .._native.format import parse
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from .._sources import Source
 
 _MAX_FINDINGS = 100_000
+# The fix-ups read every record in Python. This is over twice a whole kernel's types.
+_MAX_OBJECT_TYPES, _MAX_OBJECT_BYTES = 1 << 18, 32 << 20
 # What libbpf mends at load, and so is no fault of an object as it stands.
 _MENDED_AT_LOAD = {"section-size", "variable-place", "linkage", "too-new", "nameless-parameter"}
 
@@ -103,6 +105,11 @@ class _Verdict:
                 self.add("header", f"libbpf cannot read it: {error}", "mend its producer")
             return
 
+        if len(btf) > _MAX_OBJECT_TYPES or len(blob) > _MAX_OBJECT_BYTES:
+            raise LimitError(
+                f"the limit for an object is {_MAX_OBJECT_TYPES} types and "
+                f"{_MAX_OBJECT_BYTES >> 20} MiB of BTF; check its .BTF section as raw BTF"
+            )
         # Rebuilding the table hides these faults. libbpf removes a layout section by itself.
         has_layout = blob[4:8] == (32).to_bytes(4, btf.byteorder) and blob[2:4] == b"\1\0"
         self.findings = [

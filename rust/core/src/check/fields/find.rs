@@ -191,7 +191,7 @@ impl<'a> Finder<'a> {
         }
         let special = Special::named(table.name(ty), version);
         let is_examined = special.is_some() || version >= Version::KPTRS_IN_OBJECTS;
-        if is_examined && member.bit_offset % 8 != 0 {
+        if is_examined && !member.bit_offset.is_multiple_of(8) {
             return Err(refuse(SPECIAL_FIELD, "starts inside a byte, beside special fields"));
         }
         if !is_examined || count == 0 {
