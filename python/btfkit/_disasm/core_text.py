@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from .._errors import Error
+from .._errors import Error, naming
 from .._ext import CoreKind, CoreRecord
 from .._records import MODIFIERS, Kind, Record, read_record
 
@@ -118,7 +118,8 @@ def outcomes_on(
         return {}
     text = CoreText(obj.btf, like_llvm=False)
     outcomes = {}
-    resolutions = kernel.resolve(obj.btf, obj.core_records)
+    with naming(obj.name):
+        resolutions = kernel.resolve(obj.btf, obj.core_records)
     for record, resolution in zip(obj.core_records, resolutions, strict=True):
         if resolution.answer is None:
             outcomes[record] = f"{resolution.status}: {resolution.reason}"

@@ -1,0 +1,189 @@
+"""A full disk, a kill, Ctrl-C or a closed stream leaves no partial output, and no traceback."""
+
+import gzip
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from capped import Child, run_capped
+from commands import OLD_OUTPUT, sound_files
+from hostile import chain, dwarf_chain
+
+from support import BTFKIT, cli
+
+WRITERS = [
+    "merge good.o -o out",
+    "merge good.o --embed good.o",
+    "from-dwarf good.o -o out",
+    "from-dwarf good.o --embed good.o",
+    "from-dwarf good.o --out-dir .",
+    "distill module.btf -B good.o -o out",
+    "dump good.o -o out",
+    "show good.o * -o out",
+    "sanitize good.o -o out",
+    "link good.o -o out",
+    "relocate good.o --target good.o -o out",
+    "minimize good.o --target good.o -o out",
+    "minimize good.o --target good.o --out-dir .",
+]
+PRINTERS = [
+    "merge good.o",
+    "from-dwarf good.o",
+    "distill module.btf -B good.o -o -",
+    "dump good.o",
+    "show good.o root",
+    "decode good.o record --type root",
+    "check good.o",
+    "sanitize good.o -o -",
+    "link good.o -o -",
+    "lines good.o",
+    "disasm good.o",
+    "relocate good.o --target good.o -o -",
+    "compat good.o good.o",
+    "minimize good.o --target good.o -o -",
+]
+
+
+def content_of(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def limit_file_size():
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+
+def die_at_the_size_limit():
+    """The signal arrives in the middle of a write, and no handler runs, as with SIGKILL."""
+    limit_file_size()
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+
+
+@pytest.fixture
+def closed_pipe():
+    reader, writer = os.pipe()
+    os.close(reader)
+    yield writer
+    os.close(writer)
+
+
+@pytest.mark.parametrize("command", WRITERS)
+def test_a_disk_that_fills_up(command, folder):
+    outcome = run_capped(*command.split(), "--quiet", cwd=folder, prepare=limit_file_size)
+    assert outcome.status == 2
+    assert outcome.stderr.endswith(tuple(f"{n}: File too large\n" for n in ("out", ".o", ".btf")))
+    assert content_of(folder) == sound_files()
+
+
+@pytest.mark.parametrize("command", WRITERS)
+def test_a_kill_in_mid_write(command, folder):
+    outcome = run_capped(*command.split(), "--quiet", cwd=folder, prepare=die_at_the_size_limit)
+    assert outcome.status == -signal.SIGXFSZ
+    assert content_of(folder) == sound_files()
+
+
+def test_a_disk_that_fills_up_where_files_must_have_names(folder):
+    def prepare():
+        sys.platform = "darwin"
+        limit_file_size()
+
+    assert run_capped("merge", "good.o", "-o", "out", cwd=folder, prepare=prepare).status == 2
+    assert content_of(folder) == sound_files()
+
+
+@pytest.mark.parametrize("command", PRINTERS)
+def test_standard_output_is_full_or_a_closed_pipe(command, folder, closed_pipe):
+    with open("/dev/full", "wb") as full:
+        outcome = run_capped(*command.split(), cwd=folder, stdout=full.fileno())
+    assert outcome.status == 2
+    assert outcome.stderr.endswith("btfkit: error: standard output: No space left on device\n")
+    outcome = run_capped(*command.split(), cwd=folder, stdout=closed_pipe)
+    assert outcome.status == 0 and "error" not in outcome.stderr
+
+
+def test_a_device_as_the_output_file(folder):
+    outcome = run_capped("merge", "good.o", "-o", "/dev/full", cwd=folder)
+    assert outcome[::2] == (2, "btfkit: error: /dev/full: No space left on device\n")
+
+
+def test_a_descriptor_as_the_output_file(folder):
+    """The child's standard output is a regular file that has no name."""
+    outcome = run_capped("merge", "good.o", "-o", "/dev/stdout", cwd=folder)
+    assert outcome.stdout == run_capped("merge", "good.o", cwd=folder).stdout != b""
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_standard_output_fills_up_part_way(unbuffered, folder):
+    with open(folder / "out", "wb") as out:
+        options = {"stdout": out, "preexec_fn": limit_file_size, "cwd": folder}
+        done = cli("dump", "good.o", env={"PYTHONUNBUFFERED": unbuffered}, status=2, **options)
+    assert done.stderr == "btfkit: error: standard output: File too large\n"
+
+
+def test_the_job_is_done_though_nothing_reads_its_warnings(folder, closed_pipe):
+    inputs = ["good.o", "record", "--keep-going"]
+    cli("merge", *inputs, "-o", "out", cwd=folder, stderr=closed_pipe, status=1)
+    assert (folder / "out").read_bytes() == run_capped("merge", "good.o", cwd=folder).stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("dump - <&-", 2, "Bad file descriptor"),
+        ("dump good.o >&-", 2, "standard output: Bad file descriptor"),
+        ("merge good.o -o out >&- <&-", 0, "merged 1 input"),
+        ("dump absent 2>&-", 2, ""),
+    ],
+)
+def test_a_stream_that_is_not_open(line, status, message, folder):
+    command = ["sh", "-c", f'"$@" {line}', "sh", *BTFKIT]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (status, "")
+    assert message in done.stderr and "Traceback" not in done.stderr
+
+
+def _cpu_seconds(pid):
+    with open(f"/proc/{pid}/stat") as stat:
+        user, system = stat.read().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def _archive(member, count):
+    header = b"%-48s%-10d`\n" % (b"m.btf/", len(member))
+    return b"!<arch>\n" + (header + member + b"\n"[: len(member) % 2]) * count
+
+
+@pytest.fixture(scope="module")
+def long_inputs(tmp_path_factory):
+    folder, table = tmp_path_factory.mktemp("long"), chain("structs", 20_000)
+    (folder / "table").write_bytes(table)
+    (folder / "archive").write_bytes(_archive(gzip.compress(table, 1), 300))
+    (folder / "dwarf").write_bytes(dwarf_chain("structs", 20_000))
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("command", "input"),
+    [
+        ("merge -o out --jobs 1", "table"),
+        ("merge -o out --jobs 2", "table"),
+        ("merge -o out --jobs 2", "archive"),
+        ("from-dwarf -o out --jobs 1", "dwarf"),
+        ("from-dwarf -o out --jobs 2", "dwarf"),
+        ("compat good.o --jobs 2", "archive"),
+    ],
+)
+def test_ctrl_c_stops_long_work(command, input, folder, long_inputs):
+    """Left alone, each of these would run into the cap on processor time."""
+    (folder / "list").write_text(f"{long_inputs / input}\n" * 10_000)
+    child = Child(*command.split(), "@list", cwd=folder)
+    while _cpu_seconds(child.pid) < 0.5 and not child.has_ended():
+        time.sleep(0.02)
+    os.kill(child.pid, signal.SIGINT)
+    outcome = child.wait()
+    assert outcome[:3] == (130, b"", "")
+    assert outcome.cpu_seconds < 2
+    assert (folder / "out").read_bytes() == OLD_OUTPUT
