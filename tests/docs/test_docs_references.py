@@ -1,7 +1,9 @@
 """What the manual points to exists: pages, headings, commands, flags and public names."""
 
 import re
+import shlex
 
+import pytest
 from manual import PAGES, blocks, each_page, prose
 
 import btfkit
@@ -61,6 +63,14 @@ def test_names_are_public(page):
         name for line in code_lines(page) for name in re.findall(r"\bbtfkit\.([^\W_]\w*)", line)
     }
     assert named - {"git"} <= set(btfkit.__all__)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_examples_that_parse(command):
+    examples = re.findall(rf"\bbtfkit {command} ([^|\n]*)", command_parser(command).description)
+    assert examples
+    for example in examples:
+        command_parser(command).parse_intermixed_args(shlex.split(example, comments=True))
 
 
 def test_the_cli_page_lists_every_command():

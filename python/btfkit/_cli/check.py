@@ -2,6 +2,10 @@
 
 Raw BTF is judged as BPF_BTF_LOAD judges it, and a BPF object after libbpf's fix-ups.
 The exit status is 1 if there is a reason.
+
+examples:
+  btfkit check prog.o --kernel 5.15
+  btfkit check xfs.ko -B vmlinux
 """
 
 from __future__ import annotations

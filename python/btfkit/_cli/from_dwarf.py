@@ -1,8 +1,9 @@
 """Generate BTF from the DWARF of C, C++ or Rust programs, kernels and BPF objects.
 
-btfkit from-dwarf vmlinux -o vmlinux.btf
-btfkit from-dwarf xfs.ko ext4.ko -B vmlinux.btf --out-dir btf
-btfkit from-dwarf probe.o --embed probe.o      (also makes .BTF.ext)
+examples:
+  btfkit from-dwarf vmlinux -o vmlinux.btf
+  btfkit from-dwarf xfs.ko ext4.ko -B vmlinux.btf --out-dir btf
+  btfkit from-dwarf probe.o --embed probe.o    # also makes .BTF.ext
 """
 
 from __future__ import annotations

@@ -1,6 +1,10 @@
 """Rewrite BTF so that a kernel accepts it, and list the changes.
 
 Sizes, offsets and ids stay, and an object stays an object. What cannot be mended is an error.
+
+examples:
+  btfkit sanitize rust.btf -o accepted.btf
+  btfkit sanitize prog.o --kernel 5.4 -o prog-5.4.o
 """
 
 from __future__ import annotations
