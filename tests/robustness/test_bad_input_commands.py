@@ -28,6 +28,7 @@ COSTLY = {
     "deep structs": ("dump bad --format asm", "show bad *", "distill bad"),
     "deep typedefs": ("relocate", "compat good.o bad", "lines"),
     "deep consts": ("check bad", "sanitize bad -o"),
+    "many members": ("minimize bad",),
     "exponential structs": (
         "merge",
         "dump",

@@ -149,14 +149,10 @@ impl<'a> Selection<'a> {
 
     /// Keeps the members and enumerators of `ty` that have a namesake in `local`, at every level.
     fn add_counterpart(&mut self, local: Type<'a>, ty: Type<'a>) -> Result<()> {
-        let mut pending = vec![(local, ty)];
+        let mut pending =
+            vec![(self.budget.resolve(local, local.id)?, self.budget.resolve(ty, ty.id)?)];
         let mut seen = hashbrown::HashSet::new();
         while let Some((local, ty)) = pending.pop() {
-            let (local, ty) =
-                (self.budget.resolve(local, local.id)?, self.budget.resolve(ty, ty.id)?);
-            if !seen.insert((local.id, ty.id)) {
-                continue;
-            }
             self.add(ty, Depth::Shape)?;
             let wanted = named_parts(local);
             for (index, (name, id)) in named_parts(ty).into_iter().enumerate() {
@@ -165,10 +161,16 @@ impl<'a> Selection<'a> {
                     if ty.kind().is_composite() || ty.kind().is_enum() {
                         self.entry(ty).items.insert(index);
                     }
-                    let (local, inner) = (local.btf.get(local_id), ty.btf.get(id));
+                    let inner = self.budget.resolve(ty, id)?;
                     // Behind a pointer only a struct's name counts, but an enum's values still do.
                     let by_value = ty.kind().is_composite() || ty.kind() == Kind::Array;
-                    if by_value || !self.budget.resolve(inner, id)?.kind().is_composite() {
+                    if !by_value && inner.kind().is_composite() {
+                        continue;
+                    }
+                    // Members of one name pair up in every way, so a pair pays for its memory.
+                    let local = self.budget.resolve(local, local_id)?;
+                    if seen.insert((local.id, inner.id)) {
+                        self.budget.spend(16)?;
                         pending.push((local, inner));
                     }
                 }
