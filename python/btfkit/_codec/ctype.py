@@ -10,8 +10,8 @@ from __future__ import annotations
 import ctypes
 import itertools
 import operator
-import sys
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
