@@ -12,7 +12,7 @@ _EXPORTS = {
     "_distill": "distill",
     "_dump": "dump",
     "_dwarf": "from_dwarf",
-    "_elf": "EmbeddedElf embed",
+    "_elf.merging": "EmbeddedElf embed",
     "_errors": "AmbiguousError BaseMismatchError BtfWarning Error FileError FormatError LimitError "
     "MissingBaseError NoBtfError NotFoundError UsageError",
     "_ext": "CoreKind CoreRecord FuncRecord LineRecord",
@@ -52,8 +52,8 @@ if TYPE_CHECKING:
     from ._distill import distill as distill
     from ._dump import dump as dump
     from ._dwarf import from_dwarf as from_dwarf
-    from ._elf import EmbeddedElf as EmbeddedElf
-    from ._elf import embed as embed
+    from ._elf.merging import EmbeddedElf as EmbeddedElf
+    from ._elf.merging import embed as embed
     from ._errors import AmbiguousError as AmbiguousError
     from ._errors import BaseMismatchError as BaseMismatchError
     from ._errors import BtfWarning as BtfWarning

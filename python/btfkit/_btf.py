@@ -57,6 +57,11 @@ class Btf:
         self._base = base
 
     @property
+    def name(self) -> str:
+        """What messages call it: usually the file that it came from."""
+        return self._name
+
+    @property
     def base(self) -> Btf | None:
         """The table that this one is split on."""
         return self._base

@@ -1,7 +1,6 @@
 """Within 2 GiB and 10 s, a command gives a result or an error that names the file.
 
-The costly inputs meet only some commands. With BTFKIT_FULL_MATRIX=1 each meets all, which takes
-about half an hour.
+The costly inputs meet only some commands. With BTFKIT_FULL_MATRIX=1 each meets all.
 """
 
 import bz2

@@ -6,7 +6,8 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from .._object.image import STT_OBJECT, STT_SECTION, ElfImage, Section, Symbol
+from .._elf.wire import STT_OBJECT, STT_SECTION
+from .._object.image import BpfImage, Section, Symbol
 
 _ADDRESS_MASK = 2**64 - 1
 
@@ -20,7 +21,7 @@ class Block(NamedTuple):
     is_data: bool
 
 
-def symbols_by_section(image: ElfImage) -> dict[int, list[Symbol]]:
+def symbols_by_section(image: BpfImage) -> dict[int, list[Symbol]]:
     """The symbols that can label code."""
     found: dict[int, list[Symbol]] = {}
     for symbol in image.symbols:

@@ -6,9 +6,10 @@ from bisect import bisect_right
 from typing import TYPE_CHECKING
 
 from .._cached import cached_property
+from .._elf.wire import STT_SECTION
 from .._errors import Error
 from .._object import instructions as isa
-from .._object.image import STT_SECTION, Relocation, Section
+from .._object.image import Relocation, Section
 from .._object.names import HELPERS
 
 if TYPE_CHECKING:

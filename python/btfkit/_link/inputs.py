@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
+from .._elf import wire
 from .._elf.datasecs import linkage, own_records
 from .._errors import FormatError, NoBtfError, UsageError
 from .._merge import flatten
@@ -69,11 +70,11 @@ class Input:
     def is_shared(self, symbol: elf.Symbol) -> bool:
         """Whether other objects see the symbol."""
         home = self.image.section_of(symbol)
-        return symbol.binding != elf.STB_LOCAL and not (home and home.name == JUMP_TABLES)
+        return symbol.binding != wire.STB_LOCAL and not (home and home.name == JUMP_TABLES)
 
     def _declarations(self) -> dict[str, list[int]]:
         names = {symbol.name for symbol in self.globals}
-        private = {s.name for s in self.image.symbols if s.binding == elf.STB_LOCAL}
+        private = {s.name for s in self.image.symbols if s.binding == wire.STB_LOCAL}
         found: dict[str, list[int]] = {}
         for id, record in self.records.items():
             # gcc 12 marks every function static.

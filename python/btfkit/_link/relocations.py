@@ -6,6 +6,7 @@ section must grow by that section's offset in the output.
 
 from __future__ import annotations
 
+from .._elf import wire
 from .._elf.wire import Relocation
 from .._object import image as elf
 from .._object.instructions import SLOT
@@ -62,7 +63,7 @@ def _target(
 ) -> tuple[int, int]:
     """The output symbol that stands for an input's, and how many bytes the addend must grow."""
     placement = layout.of_symbol(owner, symbol)
-    if placement and (placement.duplicate or symbol.type == elf.STT_SECTION):
+    if placement and (placement.duplicate or symbol.type == wire.STT_SECTION):
         return symbols.section_numbers[placement.section], placement.offset + symbol.value
     if owner.is_shared(symbol) and symbol.name in symbols.global_numbers:
         return symbols.global_numbers[symbol.name], 0

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from .._elf import wire
 from .._elf.wire import SHT_GROUP, Relocation, align_up
 from .._errors import LimitError, UsageError
 from .._object import image as elf
@@ -16,7 +17,7 @@ _SINGLE = ("license", "version")
 _REBUILT = (".BTF", ".BTF.ext")
 _SHT_NOTE = 7
 _SHF_GROUP = 0x200
-_CONTENT = (elf.SHT_PROGBITS, elf.SHT_NOBITS, _SHT_NOTE)
+_CONTENT = (wire.SHT_PROGBITS, wire.SHT_NOBITS, _SHT_NOTE)
 _MOST_SECTIONS = 32_000
 _LARGEST_SECTION = 0xFFFF_FFFF
 
@@ -88,7 +89,7 @@ class Layout:
 
         output.alignment = max(output.alignment, section.alignment)
         offset = align_up(output.size, output.alignment)
-        if section.type != elf.SHT_NOBITS:
+        if section.type != wire.SHT_NOBITS:
             self._bytes += offset + section.size - output.size
         output.size = offset + section.size
         if self._bytes > elf.MAX_OBJECT_BYTES or output.size > _LARGEST_SECTION:
@@ -96,7 +97,7 @@ class Layout:
                 f"{owner.name}: {section.name!r} takes the output past the limit of 256 MiB, "
                 "or of 4 GiB for a section of zeros"
             )
-        if section.type != elf.SHT_NOBITS:
+        if section.type != wire.SHT_NOBITS:
             output.data += bytes(offset - len(output.data)) + section.data
         return Placement(output, offset)
 
@@ -106,10 +107,10 @@ def _is_linked(owner: Input, section: elf.Section) -> bool:
     if name in _REBUILT or name.startswith((".debug_", ".zdebug_")):
         return False
     if section.type not in _CONTENT:
-        if section.flags & elf.SHF_ALLOC and section.type != SHT_GROUP:
+        if section.flags & wire.SHF_ALLOC and section.type != SHT_GROUP:
             raise owner.error(f"cannot link section {name!r}, of type {section.type:#x}")
         return False
-    if section.flags & elf.SHF_COMPRESSED:
+    if section.flags & wire.SHF_COMPRESSED:
         raise owner.error(f"cannot link section {name!r}, which is compressed")
     if section.alignment & (section.alignment - 1):
         raise owner.error(f"section {name!r} has alignment {section.alignment}, no power of two")
@@ -126,8 +127,8 @@ def _nature(section: elf.Section) -> str:
     if section.is_code:
         what = "code"
     else:
-        access = "writable" if flags & elf.SHF_WRITE else "read-only"
-        what = f"{access} {'zeros' if section.type == elf.SHT_NOBITS else 'data'}"
+        access = "writable" if flags & wire.SHF_WRITE else "read-only"
+        what = f"{access} {'zeros' if section.type == wire.SHT_NOBITS else 'data'}"
     return f"{what} (type {section.type}, flags {flags:#x}, entry size {section.entry_size})"
 
 

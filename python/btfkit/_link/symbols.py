@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from .._elf import wire
 from .._elf.datasecs import linkage
 from .._elf.wire import Symbol
 from .._errors import UsageError, warn
@@ -32,7 +33,7 @@ class Occurrence(NamedTuple):
 
     @property
     def is_strong(self) -> bool:
-        return self.is_definition and self.symbol.binding != elf.STB_WEAK
+        return self.is_definition and self.symbol.binding != wire.STB_WEAK
 
     @property
     def type_id(self) -> int:
@@ -43,7 +44,7 @@ class Occurrence(NamedTuple):
     def is_function(self) -> bool | None:
         if self.type_id:
             return self.owner.records[self.type_id].kind == Kind.FUNC
-        return None if self.symbol.type == elf.STT_NOTYPE else self.symbol.type == elf.STT_FUNC
+        return None if self.symbol.type == wire.STT_NOTYPE else self.symbol.type == wire.STT_FUNC
 
     @property
     def section(self) -> str | None:
@@ -95,7 +96,7 @@ class SymbolTable:
         self.globals: dict[str, Global] = {}
         for section in layout.sections.values():
             self.section_numbers[section] = len(self.symbols)
-            self.symbols.append(Symbol(type=elf.STT_SECTION, section=section.number))
+            self.symbols.append(Symbol(type=wire.STT_SECTION, section=section.number))
         for owner in inputs:
             self._collect(owner)
         self.winners = {name: each.choose() for name, each in self.globals.items()}
@@ -111,26 +112,26 @@ class SymbolTable:
     def _collect(self, owner: Input) -> None:
         for symbol in owner.image.symbols[1:]:
             placement = self._layout.of_symbol(owner, symbol)
-            if symbol.section_index == elf.SHN_COMMON:
+            if symbol.section_index == wire.SHN_COMMON:
                 raise owner.error(f"{symbol.name!r} is a common symbol; compile with -fno-common")
-            if symbol.type == elf.STT_SECTION or (placement and placement.duplicate):
+            if symbol.type == wire.STT_SECTION or (placement and placement.duplicate):
                 continue
-            if not (placement or symbol.is_undefined or symbol.section_index == elf.SHN_ABS):
+            if not (placement or symbol.is_undefined or symbol.section_index == wire.SHN_ABS):
                 continue
             if owner.is_shared(symbol):
                 shared = self.globals.setdefault(symbol.name, Global(symbol.name))
                 shared.occurrences.append(Occurrence(owner, symbol))
             elif not symbol.is_undefined:
                 self.local_numbers[owner, symbol.number] = len(self.symbols)
-                self.symbols.append(self._moved(owner, symbol)._replace(binding=elf.STB_LOCAL))
+                self.symbols.append(self._moved(owner, symbol)._replace(binding=wire.STB_LOCAL))
 
     def _moved(self, owner: Input, symbol: elf.Symbol) -> Symbol:
         kind = symbol.type, symbol.binding, symbol.visibility
         if symbol.is_undefined:
-            return Symbol(symbol.name, 0, 0, elf.STT_NOTYPE, *kind[1:])
+            return Symbol(symbol.name, 0, 0, wire.STT_NOTYPE, *kind[1:])
         placement = self._layout.of_symbol(owner, symbol)
         if placement is None:
-            return Symbol(symbol.name, symbol.value, symbol.size, *kind, special=elf.SHN_ABS)
+            return Symbol(symbol.name, symbol.value, symbol.size, *kind, special=wire.SHN_ABS)
         home = owner.image.sections[symbol.section_index]
         if symbol.value + symbol.size > home.size:
             raise owner.error(
@@ -143,11 +144,11 @@ class SymbolTable:
     def _resolved(self, each: Global) -> Symbol:
         """The winner's symbol. One global or hidden occurrence makes it global or hidden."""
         symbols = [occurrence.symbol for occurrence in each.occurrences]
-        all_weak = all(symbol.binding == elf.STB_WEAK for symbol in symbols)
+        all_weak = all(symbol.binding == wire.STB_WEAK for symbol in symbols)
         restricted = [symbol.visibility for symbol in symbols if symbol.visibility]
         return self._moved(*self.winners[each.name])._replace(
-            binding=elf.STB_WEAK if all_weak else elf.STB_GLOBAL,
-            visibility=min(restricted, default=elf.STV_DEFAULT),
+            binding=wire.STB_WEAK if all_weak else wire.STB_GLOBAL,
+            visibility=min(restricted, default=wire.STV_DEFAULT),
         )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from .._btf import Btf
+from .._elf import wire
 from .._elf.datasecs import Entry, datasec, linkage, own_records, with_datasecs, with_linkage
 from .._elf.instructions import TYPE_ID_KINDS, set_type_id
 from .._errors import naming
@@ -151,7 +152,7 @@ class _Table:
         """Place the static variables, and drop what describes no symbol of the output."""
         places: dict[tuple[str, int], dict[int, elf.Symbol]] = {}
         for symbol in owner.image.symbols:
-            if symbol.type in (elf.STT_OBJECT, elf.STT_NOTYPE) and not owner.is_shared(symbol):
+            if symbol.type in (wire.STT_OBJECT, wire.STT_NOTYPE) and not owner.is_shared(symbol):
                 places.setdefault((symbol.name, symbol.section_index), {})[symbol.value] = symbol
         for own_id, record in owner.records.items():
             id = own_id + self._shifts[owner]

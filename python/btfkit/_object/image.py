@@ -8,6 +8,19 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from .._cached import cached_property
+from .._elf.wire import (
+    SHF_COMPRESSED,
+    SHF_EXECINSTR,
+    SHN_LORESERVE,
+    SHN_UNDEF,
+    SHT_NOBITS,
+    SHT_NULL,
+    SHT_PROGBITS,
+    SHT_REL,
+    SHT_RELA,
+    SHT_SYMTAB,
+    STT_SECTION,
+)
 from .._errors import FormatError, LimitError, naming
 from .._sources.compressed import decompress_section
 
@@ -16,12 +29,6 @@ if TYPE_CHECKING:
 
 ByteOrder = Literal["little", "big"]
 
-SHT_NULL, SHT_PROGBITS, SHT_SYMTAB, SHT_STRTAB, SHT_RELA, SHT_NOBITS, SHT_REL = 0, 1, 2, 3, 4, 8, 9
-SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR, SHF_COMPRESSED = 0x1, 0x2, 0x4, 0x800
-SHN_UNDEF, SHN_LORESERVE, SHN_ABS, SHN_COMMON = 0, 0xFF00, 0xFFF1, 0xFFF2
-STB_LOCAL, STB_GLOBAL, STB_WEAK = 0, 1, 2
-STT_NOTYPE, STT_OBJECT, STT_FUNC, STT_SECTION, STT_FILE = 0, 1, 2, 3, 4
-STV_DEFAULT, STV_INTERNAL, STV_HIDDEN, STV_PROTECTED = 0, 1, 2, 3
 R_BPF_NONE, R_BPF_64_64, R_BPF_64_ABS64, R_BPF_64_ABS32, R_BPF_64_NODYLD32 = 0, 1, 2, 3, 4
 R_BPF_64_32 = 10
 
@@ -84,7 +91,7 @@ class Relocation(NamedTuple):
     addend: int | None = None
 
 
-class ElfImage:
+class BpfImage:
     """A BPF ELF file. Every index and range that it hands out is valid, relocation offsets too."""
 
     def __init__(self, data: bytes, label: str) -> None:

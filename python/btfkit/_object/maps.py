@@ -6,9 +6,10 @@ import struct
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+from .._elf.wire import STT_OBJECT
 from .._errors import FormatError
 from .._records import Kind, read_record
-from .image import STT_OBJECT, ElfImage
+from .image import BpfImage
 from .names import MAP_TYPES
 
 if TYPE_CHECKING:
@@ -80,7 +81,7 @@ def read_maps(btf: Btf, variables: Iterable[GlobalVariable], label: str) -> Iter
             yield parser.parse(variable.name, variable._type_id)
 
 
-def read_legacy_maps(image: ElfImage) -> Iterator[Map]:
+def read_legacy_maps(image: BpfImage) -> Iterator[Map]:
     """The maps of the `maps` section, each a row of numbers, as loaders before libbpf 1.0 took."""
     section = image.section(LEGACY_MAPS_SECTION)
     if section is None:

@@ -14,7 +14,7 @@ from .._native.sources import open_bytes
 from .._output import write_output
 from .._sources.leaves import bpf_leaves, only_leaf
 from .by_name import ByName, hint
-from .image import ElfImage, Section
+from .image import BpfImage, Section
 from .maps import LEGACY_MAPS_SECTION, MAPS_SECTION, Map, read_legacy_maps, read_maps
 from .symbols import (
     Extern,
@@ -45,7 +45,7 @@ class BpfObject:
 
     def __init__(self, data: bytes, name: str = "<bytes>") -> None:
         self._name = name
-        self._image = ElfImage(data, name)
+        self._image = BpfImage(data, name)
         self._btf: Btf | None = None
         if (section := self._image.section(".BTF")) and section.data:
             with naming(name):

@@ -6,6 +6,7 @@ from bisect import bisect_right
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
+from .._elf import wire
 from .._errors import FormatError, LimitError
 from .._records import EXTERN, STATIC, Kind, Record, read_record
 from . import image as elf
@@ -106,12 +107,12 @@ class Extern:
 
 
 def read_functions(
-    image: elf.ElfImage, btf: Btf | None, records: Iterable[FuncRecord]
+    image: elf.BpfImage, btf: Btf | None, records: Iterable[FuncRecord]
 ) -> Iterator[ObjectFunction]:
     """The function symbols, by section and offset."""
     type_at = {(record.section, record.byte_offset): record.type_id for record in records}
     type_named = {record.name: id for id, record in _records(btf, Kind.FUNC)}
-    symbols = [symbol for symbol in image.symbols if symbol.type == elf.STT_FUNC]
+    symbols = [symbol for symbol in image.symbols if symbol.type == wire.STT_FUNC]
     symbols.sort(key=lambda symbol: (symbol.section_index, symbol.value))
     starts = [(symbol.section_index, symbol.value) for symbol in symbols]
     for symbol in symbols:
@@ -135,7 +136,7 @@ def read_functions(
         yield ObjectFunction(symbol.name, *place, _binding(symbol), type_id, btf, section)
 
 
-def read_variables(image: elf.ElfImage, btf: Btf) -> list[GlobalVariable]:
+def read_variables(image: elf.BpfImage, btf: Btf) -> list[GlobalVariable]:
     """The variables of every DATASEC, maps included, by section and offset.
 
     The symbol table gives the place: compilers leave offsets in a DATASEC at 0, and bpftool's
@@ -163,7 +164,7 @@ def read_variables(image: elf.ElfImage, btf: Btf) -> list[GlobalVariable]:
     return [variables[key] for key in sorted(variables)]
 
 
-def read_externs(image: elf.ElfImage, btf: Btf | None) -> Iterator[Extern]:
+def read_externs(image: elf.BpfImage, btf: Btf | None) -> Iterator[Extern]:
     """The undefined symbols, in the symbol table's order."""
     section_of = {
         item[0]: datasec.name
@@ -177,24 +178,24 @@ def read_externs(image: elf.ElfImage, btf: Btf | None) -> Iterator[Extern]:
         if (record.fixed[0] if kind == Kind.VAR else record.func_linkage) == EXTERN
     }
     for symbol in image.symbols:
-        if symbol.is_undefined and symbol.name and symbol.binding != elf.STB_LOCAL:
+        if symbol.is_undefined and symbol.name and symbol.binding != wire.STB_LOCAL:
             id, record = declared.get(symbol.name, (0, Record(Kind.VOID)))
             is_function = record.kind == Kind.FUNC
             type_id = id if is_function else record.size_or_type
             section = section_of.get(id) if id else None
-            is_weak = symbol.binding == elf.STB_WEAK
+            is_weak = symbol.binding == wire.STB_WEAK
             yield Extern(symbol.name, section, is_weak, is_function, type_id, btf)
 
 
 class _VariableSymbols:
     """Finds the symbol of a VAR."""
 
-    def __init__(self, image: elf.ElfImage) -> None:
+    def __init__(self, image: elf.BpfImage) -> None:
         self._named: dict[tuple[str, bool], list[elf.Symbol]] = {}
         self._placed: dict[tuple[str, int, int], elf.Symbol] = {}
         for symbol in image.symbols:
-            if symbol.type in (elf.STT_OBJECT, elf.STT_NOTYPE) and image.section_of(symbol):
-                is_static = symbol.binding == elf.STB_LOCAL
+            if symbol.type in (wire.STT_OBJECT, wire.STT_NOTYPE) and image.section_of(symbol):
+                is_static = symbol.binding == wire.STB_LOCAL
                 # gcc calls the symbol of a function's static `count` `count.0`.
                 stem, _, suffix = symbol.name.rpartition(".")
                 for name in {symbol.name, stem if is_static and suffix.isdigit() else symbol.name}:
@@ -227,9 +228,9 @@ def _records(btf: Btf | None, kind: Kind) -> Iterator[tuple[int, Record]]:
 
 
 def _binding(symbol: elf.Symbol) -> Binding:
-    if symbol.binding == elf.STB_WEAK:
+    if symbol.binding == wire.STB_WEAK:
         return "weak"
-    return _stated_binding(symbol.binding == elf.STB_LOCAL)
+    return _stated_binding(symbol.binding == wire.STB_LOCAL)
 
 
 def _stated_binding(is_static: bool) -> Binding:

@@ -49,7 +49,7 @@ class RelocatedRecord:
     """Why it is poisoned, or why the value is 0."""
     file: str | None
     line: int | None
-    source: str | None
+    text: str | None
     """The text of that line."""
 
     @property
@@ -86,8 +86,8 @@ class RelocationReport(Generic[Result]):
             where = place(record.file, record.line, record.section, record.byte_offset)
             kind = record.kind.name.lower()
             lines.append(f"{where}  <{kind}> {record.subject}: {record.reason}")
-            if record.source:
-                lines.append(f"    {record.source.strip()}")
+            if record.text:
+                lines.append(f"    {record.text.strip()}")
         applied = counted(len(self.records) - len(self.poisoned), "CO-RE record")
         lines.append(f"{applied} applied, {len(self.poisoned)} poisoned")
         return "\n".join(map(printable, lines))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..._cached import cached_property
+from ..._elf import wire
 from ..._errors import LimitError
 from ..._object import image as elf
 from ..._object import instructions as bpf
@@ -23,7 +24,7 @@ _COMPARE_AND_EXCHANGE, _LOAD_ACQUIRE = 0xF1, 0x100
 class Listing:
     """Instructions go by their number here. What leads out of the code is left unresolved."""
 
-    def __init__(self, image: elf.ElfImage, kconfig: frozenset[str]) -> None:
+    def __init__(self, image: elf.BpfImage, kconfig: frozenset[str]) -> None:
         self.instructions: list[Instruction] = []
         self.sections: list[str] = []
         self.jumps: dict[int, int] = {}
@@ -59,7 +60,7 @@ class Listing:
         return range(start, len(self.instructions))
 
     def _link(
-        self, at: int, symbol: elf.Symbol | None, image: elf.ElfImage, kconfig: frozenset[str]
+        self, at: int, symbol: elf.Symbol | None, image: elf.BpfImage, kconfig: frozenset[str]
     ) -> None:
         instruction = self.instructions[at]
         home = image.section_of(symbol) if symbol else None
@@ -88,17 +89,17 @@ class Listing:
         if (target := self.number_at(section, offset)) is not None:
             edges[at] = target
 
-    def _find_functions(self, image: elf.ElfImage) -> None:
+    def _find_functions(self, image: elf.BpfImage) -> None:
         exported = {}
         for symbol in image.symbols:
-            home = image.section_of(symbol) if symbol.type == elf.STT_FUNC else None
+            home = image.section_of(symbol) if symbol.type == wire.STT_FUNC else None
             if not home or (at := self.number_at(home.name, symbol.value)) is None:
                 continue
             if home.name != ".text":
                 self.entries[at] = home.name.startswith("?")
-            elif symbol.binding != elf.STB_LOCAL:
+            elif symbol.binding != wire.STB_LOCAL:
                 exported[at] = False
-                if symbol.visibility not in (elf.STV_HIDDEN, elf.STV_INTERNAL):
+                if symbol.visibility not in (wire.STV_HIDDEN, wire.STV_INTERNAL):
                     self.global_functions.add(at)
         # A library has no programs, but those linked to it will call its functions.
         self.entries = self.entries or exported
