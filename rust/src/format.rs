@@ -65,7 +65,11 @@ impl Table {
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>, byteorder: &str) -> PyResult<Bound<'py, PyBytes>> {
-        Ok(PyBytes::new(py, &self.btf.to_bytes(parse_byte_order(byteorder)?).or_raise()?))
+        let order = parse_byte_order(byteorder)?;
+        Ok(match self.btf.as_bytes(order) {
+            Some(bytes) => PyBytes::new(py, bytes),
+            None => PyBytes::new(py, &self.btf.to_bytes(order).or_raise()?),
+        })
     }
 
     fn standalone(&self, py: Python<'_>) -> PyResult<Self> {

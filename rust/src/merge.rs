@@ -112,7 +112,6 @@ impl Merger {
         py.detach(|| self.add(order, &table.btf, &mut Scratch::default())).or_raise()
     }
 
-    #[pyo3(signature = (standalone = false))]
     fn finish(&self, py: Python<'_>, standalone: bool) -> PyResult<(Table, Vec<Summary>)> {
         let mut added =
             std::mem::take(&mut *self.added.lock().unwrap_or_else(PoisonError::into_inner));

@@ -26,7 +26,7 @@ rules! {
     MODULE "module" "build the module without BTF";
     UNKNOWN_KIND "unknown-kind" "`btfkit sanitize` replaces it, if a layout section describes it";
     TOO_NEW "too-new" "`btfkit sanitize` rewrites it in an older form";
-    RESERVED "reserved-field" "set it to 0, as `btfkit sanitize` does";
+    RESERVED "reserved-field" "set it to 0";
     TOO_MANY_ITEMS "too-many-items" "split the type";
     NAME_OFFSET "name-offset" "the data is damaged, or was made for another base";
     INVALID_NAME "invalid-name" "rename it, as `btfkit sanitize` does";

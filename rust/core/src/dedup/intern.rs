@@ -1,14 +1,15 @@
 //! The table of distinct shapes, and what remains of an input once it is in there.
 
-use std::sync::{PoisonError, RwLock};
-
-use hashbrown::HashTable;
+use std::sync::{Mutex, PoisonError, RwLock};
 
 use super::digest::Group;
-use super::input::{Input, children, exact_string, record};
-use super::shape::{Hash, Hashes, Role};
+use super::index::Index;
+use super::input::{Input, exact_string, record};
+use super::shape::{Hashes, Role};
 use super::{Digest, Part};
-use crate::format::{Info, MAX_INDEX, StringPool, TypeId, record_words, string_slots, type_slots};
+use crate::format::{
+    Field, Info, MAX_INDEX, StringPool, TypeId, record_words, string_slots, type_slots,
+};
 use crate::{Error, Result};
 
 /// Numbers a shape or a name. 0 is void. Which number is which depends on the order of threads.
@@ -30,21 +31,25 @@ impl Shape {
     }
 }
 
-/// All that a lookup needs of a shape. Inputs share runs of types, which lie side by side here.
-#[derive(Clone, Copy, Default)]
-struct Slot {
-    hash: [u64; 2],
-    id: ShapeId,
-    reference: ShapeId,
+/// What the threads of a merge share. Storing records is slow, and must not hold up lookups.
+pub(super) struct Table {
+    index: RwLock<Index>,
+    shapes: Mutex<Shapes>,
 }
 
-fn halves(hash: Hash) -> [u64; 2] {
-    [hash as u64, (hash >> 64) as u64]
+impl Table {
+    pub fn new() -> Self {
+        let shapes =
+            Shapes { all: vec![Shape::default()], words: vec![0; 3], strings: StringPool::new() };
+        Self { index: RwLock::new(Index::new()), shapes: Mutex::new(shapes) }
+    }
+
+    pub fn into_shapes(self) -> Shapes {
+        self.shapes.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 pub(super) struct Shapes {
-    index: HashTable<ShapeId>,
-    slots: Vec<Slot>,
     pub all: Vec<Shape>,
     /// Records whose ids are references, and whose string offsets number strings of the pool.
     words: Vec<u32>,
@@ -52,16 +57,6 @@ pub(super) struct Shapes {
 }
 
 impl Shapes {
-    pub fn new() -> Self {
-        Self {
-            index: HashTable::new(),
-            slots: vec![Slot::default()],
-            all: vec![Shape::default()],
-            words: vec![0; 3],
-            strings: StringPool::new(),
-        }
-    }
-
     /// Void's record stands in for names and pinned types.
     #[inline]
     pub fn record(&self, id: ShapeId) -> &[u32] {
@@ -70,29 +65,10 @@ impl Shapes {
         &rest[..record_words(Info(rest[1]))]
     }
 
-    #[inline]
-    fn find(&self, hash: Hash) -> Option<Slot> {
-        let id =
-            self.index.find(hash as u64, |&id| self.slots[id as usize].hash == halves(hash))?;
-        Some(self.slots[*id as usize])
-    }
-
-    /// Adds a shape with no record yet. Without a name it is its own reference.
-    fn insert(&mut self, hash: Hash, name: Option<ShapeId>, role: Role) -> Slot {
-        let id = self.all.len() as ShapeId;
-        let slot = Slot { hash: halves(hash), id, reference: name.unwrap_or(id) };
-        self.all.push(Shape { reference: slot.reference, role, ..Shape::default() });
-        self.slots.push(slot);
-        self.index.insert_unique(hash as u64, id, |&id| self.slots[id as usize].hash[0]);
-        slot
-    }
-
-    fn insert_type(&mut self, hashes: &Hashes, id: usize) -> Slot {
-        let (shape, reference) = (hashes.shape[id], hashes.reference[id]);
-        let name = (reference != shape).then(|| {
-            self.find(reference).unwrap_or_else(|| self.insert(reference, None, Role::Name)).id
-        });
-        self.insert(shape, name, hashes.role[id])
+    /// Threads store their shapes in any order.
+    fn set(&mut self, id: ShapeId, shape: Shape) {
+        self.all.resize(self.all.len().max(id as usize + 1), Shape::default());
+        self.all[id as usize] = shape;
     }
 
     fn store(&mut self, input: &impl Input, record: &[u32], references: &[ShapeId]) -> Result<u32> {
@@ -142,7 +118,7 @@ pub(super) struct Scratch {
 }
 
 pub(super) fn intern(
-    table: &RwLock<Shapes>,
+    table: &Table,
     order: u64,
     input: &impl Input,
     part: Part,
@@ -151,33 +127,44 @@ pub(super) fn intern(
     scratch: &mut Scratch,
 ) -> Result<Instances> {
     let Scratch { references, missing, .. } = scratch;
-    let mut shapes = vec![0; hashes.shape.len()];
-    references.resize(shapes.len(), 0);
+    references.resize(hashes.shape.len(), 0);
     missing.clear();
-    let known = table.read().unwrap_or_else(PoisonError::into_inner);
+    let index = table.index.read().unwrap_or_else(PoisonError::into_inner);
+    let mut shapes: Vec<_> = hashes.shape.iter().map(|&hash| index.guess(hash)).collect();
+    shapes[0] = 0;
     for id in 1..shapes.len() {
-        match known.find(hashes.shape[id]) {
-            Some(slot) => (shapes[id], references[id]) = (slot.id, slot.reference),
+        let (hash, guess) = (hashes.shape[id], index.entry(shapes[id]));
+        match if guess.is(hash) { Some(guess) } else { index.find(hash) } {
+            Some(entry) => (shapes[id], references[id]) = (entry.id, entry.reference),
             None => missing.push(id as TypeId),
         }
     }
-    drop(known);
+    drop(index);
     if !missing.is_empty() {
-        let mut table = table.write().unwrap_or_else(PoisonError::into_inner);
+        let mut index = table.index.write().unwrap_or_else(PoisonError::into_inner);
         missing.retain(|&id| {
-            let known = table.find(hashes.shape[id as usize]);
-            let slot = known.unwrap_or_else(|| table.insert_type(hashes, id as usize));
-            (shapes[id as usize], references[id as usize]) = (slot.id, slot.reference);
+            let (shape, name) = (hashes.shape[id as usize], hashes.reference[id as usize]);
+            let known = index.find(shape);
+            let entry = known.unwrap_or_else(|| {
+                let name = (name != shape)
+                    .then(|| index.find(name).unwrap_or_else(|| index.insert(name, None)).id);
+                index.insert(shape, name)
+            });
+            (shapes[id as usize], references[id as usize]) = (entry.id, entry.reference);
             known.is_none()
         });
+        drop(index);
+        let mut stored = table.shapes.lock().unwrap_or_else(PoisonError::into_inner);
         for id in missing.iter().map(|&id| id as usize) {
-            let start = match hashes.role[id] {
+            let (role, reference) = (hashes.role[id], references[id]);
+            let start = match role {
                 Role::Pinned => hashes.pin[id],
-                _ => table.store(input, record(input, id as TypeId), references)?,
+                _ => stored.store(input, record(input, id as TypeId), references)?,
             };
-            let shape = &mut table.all[shapes[id] as usize];
-            (shape.start, shape.in_base) =
-                (start, base.map_or(0, |base| base.group(hashes.shape[id])));
+            let in_base = base.map_or(0, |base| base.group(hashes.shape[id]));
+            // For a type with no name, the second replaces the first.
+            stored.set(reference, Shape { reference, role: Role::Name, ..Shape::default() });
+            stored.set(shapes[id], Shape { start, reference, role, in_base });
         }
     }
     let detours = scratch.detours(input, hashes);
@@ -199,11 +186,20 @@ impl Scratch {
         if self.is_twin.contains(&true) {
             let unpinned = |&id: &TypeId| hashes.role[id as usize] != Role::Pinned;
             for from in (1..references.len() as TypeId).filter(unpinned) {
-                for (position, to) in (0..).zip(children(record(input, from))) {
-                    if self.is_twin[to as usize] {
-                        detours.push(Detour { from, position, to });
-                    }
-                }
+                let (record, mut position) = (record(input, from), 0);
+                Info(record[1]).kind().with_layout(
+                    #[inline(always)]
+                    |layout| {
+                        layout.walk(record, |field, to| {
+                            if let Field::Type = field {
+                                if self.is_twin[to as usize] {
+                                    detours.push(Detour { from, position, to });
+                                }
+                                position += 1;
+                            }
+                        });
+                    },
+                );
             }
         }
         detours.shrink_to_fit();

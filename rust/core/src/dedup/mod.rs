@@ -22,6 +22,7 @@
 mod bind;
 mod digest;
 mod graph;
+mod index;
 mod input;
 mod intern;
 mod lists;
@@ -33,7 +34,7 @@ mod shape;
 mod write;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, PoisonError};
 
 pub use digest::Digest;
 pub use input::Input;
@@ -42,7 +43,7 @@ pub use write::IdMap;
 use crate::format::{Appender, Btf, ByteOrder};
 use crate::{Control, Result};
 use input::{Flattened, Whole};
-use intern::{Instances, Shapes};
+use intern::{Instances, Table};
 
 /// Each needs a further level of namesakes in the base, so only made-up input takes more than one.
 const MAX_FURTHER_PASSES: usize = 16;
@@ -83,7 +84,7 @@ pub struct Scratch {
 /// Takes inputs from any number of threads.
 pub struct Merger {
     base: Option<Digest>,
-    shapes: RwLock<Shapes>,
+    shapes: Table,
     inputs: Mutex<Vec<Instances>>,
     next_serial: AtomicU64,
     /// Some type may turn out to be the base's once its declarations are bound.
@@ -94,7 +95,7 @@ impl Merger {
     pub fn new(base: Option<&Digest>) -> Self {
         Self {
             base: base.cloned(),
-            shapes: RwLock::new(Shapes::new()),
+            shapes: Table::new(),
             inputs: Mutex::default(),
             next_serial: AtomicU64::new(digest::SERIAL + 1),
             undecided: AtomicBool::new(false),
@@ -169,7 +170,7 @@ impl Merger {
         pointer_size: Option<u32>,
         control: &Control,
     ) -> Result<Merged> {
-        let shapes = self.shapes.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let shapes = self.shapes.into_shapes();
         let mut inputs = self.inputs.into_inner().unwrap_or_else(PoisonError::into_inner);
         inputs.sort_unstable_by_key(|input| input.order);
         let classes = resolve::resolve(&shapes, &mut inputs, control)?;

@@ -53,6 +53,11 @@ pub(super) struct Hashes {
     bytes: Vec<u8>,
 }
 
+#[inline(always)]
+fn is_empty(text: &[u8]) -> bool {
+    text.first().is_none_or(|&byte| byte == 0)
+}
+
 /// A hash that no record has, since a record's bytes never start with a zero info word.
 fn special(what: u32, a: u64, b: u32) -> Hash {
     xxh3_128(bytemuck::bytes_of(&[0, what, a as u32, (a >> 32) as u32, b]))
@@ -113,7 +118,7 @@ impl Hashes {
                 _ => continue,
             };
             let name = input.string(head[0]);
-            if name.first().is_none_or(|&byte| byte == 0) {
+            if is_empty(name) {
                 continue;
             }
             let mut bytes = Bytes { space: &mut space, len: 0 };
@@ -208,6 +213,12 @@ impl Hashes {
     fn hash_record(&mut self, input: &impl Input, id: TypeId) -> (Hash, bool) {
         let words = &input.words()[input.offsets()[id as usize - 1] as usize..];
         let info = Info(words[1]);
+        // Two types in five are these, which need no buffer.
+        if matches!(info.kind(), Kind::Ptr | Kind::Const) && is_empty(input.string(words[0])) {
+            let target = self.reference[words[2] as usize];
+            let bytes = [u64::from(info.0) << 32, target as u64, (target >> 64) as u64];
+            return (xxh3_128(bytemuck::bytes_of(&bytes)), target > CYCLE);
+        }
         let room = (info.vlen() + 2) * (Bytes::STRING + 2 * size_of::<Hash>());
         if self.bytes.len() < room {
             self.bytes = vec![0; room * 2];

@@ -162,6 +162,12 @@ impl Btf {
         )))
     }
 
+    /// What `to_bytes` gives, where that takes no copy.
+    pub fn as_bytes(&self, byte_order: ByteOrder) -> Option<&[u8]> {
+        (byte_order == self.byte_order() && byte_order == ByteOrder::NATIVE)
+            .then(|| self.blob.bytes())
+    }
+
     /// The blob as it was read or made, in `byte_order`.
     pub fn to_bytes(&self, byte_order: ByteOrder) -> Result<Vec<u8>> {
         let mut bytes = self.blob.bytes().to_vec();
