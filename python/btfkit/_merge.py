@@ -238,7 +238,7 @@ class _Gathering:
             raise error
 
     def finish(self, standalone: bool) -> MergedBtf:
-        table, added = self._merger.finish(standalone)
+        table, added = self._merger.finish(standalone, self._jobs)
         errors = sorted(self._errors.items())
         if not added:
             raise _nothing_to_merge([error for _, error in errors])

@@ -112,14 +112,19 @@ impl Merger {
         py.detach(|| self.add(order, &table.btf, &mut Scratch::default())).or_raise()
     }
 
-    fn finish(&self, py: Python<'_>, standalone: bool) -> PyResult<(Table, Vec<Summary>)> {
+    fn finish(
+        &self,
+        py: Python<'_>,
+        standalone: bool,
+        jobs: Option<usize>,
+    ) -> PyResult<(Table, Vec<Summary>)> {
         let mut added =
             std::mem::take(&mut *self.added.lock().unwrap_or_else(PoisonError::into_inner));
         added.sort_unstable_by_key(|input| input.order);
         let byte_order = added.first().map_or(ByteOrder::NATIVE, |input| input.byte_order);
         let pointer_size = added.first().and_then(|input| input.pointer_size);
         let engine = self.engine.write().unwrap_or_else(PoisonError::into_inner).take();
-        let merged = run(py, Some(1), |control| {
+        let merged = run(py, jobs, |control| {
             let deduplicate = engine.is_some();
             let merged = match engine {
                 Some(engine) => engine.finish(byte_order, pointer_size, control)?,

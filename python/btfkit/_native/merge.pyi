@@ -24,7 +24,9 @@ class Merger:
     ) -> list[tuple[int, Error | None]]:
         """Add (order, path) pairs. Returns those left out; a container has no error."""
     def add_table(self, order: int, table: Table) -> None: ...
-    def finish(self, standalone: bool) -> tuple[Table, list[tuple[int, int, int, IdMap]]]:
+    def finish(
+        self, standalone: bool, jobs: int | None
+    ) -> tuple[Table, list[tuple[int, int, int, IdMap]]]:
         """The result, and each input's order, number of types, bytes and map."""
 
 def dedup_table(table: Table) -> tuple[Table, IdMap]:

@@ -179,11 +179,10 @@ impl Walk<'_> {
                 definitions[*context as usize].push(node);
             }
         }
-        let declarations = Lists::grouped(numbers.len(), |emit| {
-            for position in 0..name.declarations.len() as u32 {
-                of_declaration.get(position).iter().for_each(|&context| emit(context, position));
-            }
-        });
+        let uses =
+            |position| of_declaration.get(position).iter().map(move |&context| (context, position));
+        let positions = 0..name.declarations.len() as u32;
+        let declarations = Lists::grouped(numbers.len(), positions.flat_map(uses));
         Contexts { of_declaration, declarations, definitions }
     }
 

@@ -73,13 +73,9 @@ impl Digest {
                 definitions.entry(hashes.reference[id]).or_default().push(original);
             }
         }
-        let groups = Lists::grouped(sizes.len(), |emit| {
-            for (id, &(group, bit)) in (0..).zip(&places) {
-                if bit != 0 && originals[id as usize] == id {
-                    emit(group, id);
-                }
-            }
-        });
+        let reusable =
+            (0..).zip(&places).filter(|&(id, &(_, bit))| bit != 0 && originals[id as usize] == id);
+        let groups = Lists::grouped(sizes.len(), reusable.map(|(id, &(group, _))| (group, id)));
         Self(Arc::new(Inner {
             btf,
             hashes,

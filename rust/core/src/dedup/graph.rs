@@ -2,11 +2,12 @@
 
 use hashbrown::HashMap;
 
-use super::input::children;
+use super::input::{children, each_child};
 use super::intern::{Instances, ShapeId, Shapes};
 use super::lists::Lists;
 use super::shape::Role;
 use crate::format::TypeId;
+use crate::{Control, Result};
 
 pub(super) type Node = u32;
 
@@ -29,14 +30,9 @@ impl Graph {
     }
 
     pub fn parents(&self) -> Lists<Edge> {
-        Lists::grouped(self.shapes.len(), |emit| {
-            for node in self.nodes() {
-                self.edges
-                    .get(node)
-                    .iter()
-                    .for_each(|edge| emit(edge.node, Edge { node, ..*edge }));
-            }
-        })
+        let reversed =
+            |node| self.edges.get(node).iter().map(move |edge| (edge.node, Edge { node, ..*edge }));
+        Lists::grouped(self.shapes.len(), self.nodes().flat_map(reversed))
     }
 }
 
@@ -54,11 +50,11 @@ pub(super) struct Selection<'a> {
 impl<'a> Selection<'a> {
     pub fn new(shapes: &'a Shapes) -> Self {
         let count = shapes.all.len();
-        let holders = Lists::grouped(count, |emit| {
-            for id in 1..count as ShapeId {
-                children(shapes.record(id)).for_each(|reference| emit(reference, id));
-            }
-        });
+        let mut pairs = Vec::new();
+        for id in 1..count as ShapeId {
+            each_child(shapes.record(id), |reference| pairs.push((reference, id)));
+        }
+        let holders = Lists::grouped(count, pairs.iter().copied());
         Self { shapes, holders, doubtful: vec![false; count], selected: vec![false; count] }
     }
 
@@ -91,10 +87,10 @@ impl<'a> Selection<'a> {
         }
     }
 
-    fn nodes_of(&self, input: &Instances, ids: &mut Vec<TypeId>) {
+    fn nodes_of(&self, input: &Instances) -> Vec<TypeId> {
         /// Few types are selected, so most runs of this length are passed over without a branch.
         const RUN: usize = 16;
-        ids.clear();
+        let mut ids = Vec::new();
         for (first, run) in (0..).step_by(RUN).zip(input.shapes.chunks(RUN)) {
             if run.iter().fold(false, |any, &shape| any | self.selected[shape as usize]) {
                 ids.extend(
@@ -105,20 +101,23 @@ impl<'a> Selection<'a> {
                 );
             }
         }
+        ids
     }
 
     /// The graph, and for each input the ids of its nodes, in the graph's order.
-    pub fn graph(&self, inputs: &[Instances]) -> (Graph, Lists<TypeId>) {
+    pub fn graph(
+        &self,
+        inputs: &[Instances],
+        control: &Control,
+    ) -> Result<(Graph, Vec<Vec<TypeId>>)> {
         let all = &self.shapes.all;
         // For each shape met, the position and the reference of its doubtful children.
         let mut doubts = HashMap::<ShapeId, Vec<(u32, ShapeId)>>::new();
         let mut graph = Graph { shapes: Vec::new(), edges: Lists::new() };
-        let mut origins = Lists::new();
+        let origins =
+            control.map(inputs.len(), || (), |(), index| Ok(self.nodes_of(&inputs[index])))?;
         let (mut first_with, mut node_of) = (vec![0; all.len()], Vec::new());
-        let mut ids = Vec::new();
-        for input in inputs {
-            self.nodes_of(input, &mut ids);
-            origins.push(ids.iter().copied());
+        for (input, ids) in inputs.iter().zip(&origins) {
             let first_node = graph.nodes().end;
             node_of.resize(node_of.len().max(input.shapes.len()), 0);
             for (offset, &id) in ids.iter().enumerate().rev() {
@@ -127,7 +126,7 @@ impl<'a> Selection<'a> {
                     node_of[id as usize];
             }
             let mut detours = input.detours.iter().peekable();
-            for &id in &ids {
+            for &id in ids {
                 let shape = input.shapes[id as usize];
                 graph.shapes.push(shape);
                 let doubts = doubts.entry(shape).or_insert_with(|| {
@@ -149,6 +148,6 @@ impl<'a> Selection<'a> {
                 }));
             }
         }
-        (graph, origins)
+        Ok((graph, origins))
     }
 }

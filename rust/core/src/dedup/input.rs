@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::{Digest, Part};
-use crate::format::{Btf, Info, Kind, TypeId, record_words, type_slots};
+use crate::format::{Btf, Field, Info, Kind, TypeId, record_words, type_slots};
 
 /// Records of known kinds, in native byte order, whose ids are all in range.
 pub trait Input {
@@ -28,6 +28,21 @@ pub(super) fn record(input: &impl Input, id: TypeId) -> &[u32] {
 #[inline]
 pub(super) fn children(record: &[u32]) -> impl ExactSizeIterator<Item = u32> + Clone {
     type_slots(Info(record[1])).map(|slot| record[slot])
+}
+
+/// As `children`, for the walks that see every record.
+#[inline(always)]
+pub(super) fn each_child(record: &[u32], mut visit: impl FnMut(u32)) {
+    Info(record[1]).kind().with_layout(
+        #[inline(always)]
+        |layout| {
+            layout.walk(record, |field, word| {
+                if let Field::Type = field {
+                    visit(word);
+                }
+            });
+        },
+    );
 }
 
 pub(super) fn exact_string(input: &impl Input, offset: u32) -> &[u8] {

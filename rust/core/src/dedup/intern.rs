@@ -4,12 +4,10 @@ use std::sync::{Mutex, PoisonError, RwLock};
 
 use super::digest::Group;
 use super::index::Index;
-use super::input::{Input, exact_string, record};
+use super::input::{Input, each_child, exact_string, record};
 use super::shape::{Hashes, Role};
 use super::{Digest, Part};
-use crate::format::{
-    Field, Info, MAX_INDEX, StringPool, TypeId, record_words, string_slots, type_slots,
-};
+use crate::format::{Info, MAX_INDEX, StringPool, TypeId, record_words, string_slots, type_slots};
 use crate::{Error, Result};
 
 /// Numbers a shape or a name. 0 is void. Which number is which depends on the order of threads.
@@ -186,20 +184,13 @@ impl Scratch {
         if self.is_twin.contains(&true) {
             let unpinned = |&id: &TypeId| hashes.role[id as usize] != Role::Pinned;
             for from in (1..references.len() as TypeId).filter(unpinned) {
-                let (record, mut position) = (record(input, from), 0);
-                Info(record[1]).kind().with_layout(
-                    #[inline(always)]
-                    |layout| {
-                        layout.walk(record, |field, to| {
-                            if let Field::Type = field {
-                                if self.is_twin[to as usize] {
-                                    detours.push(Detour { from, position, to });
-                                }
-                                position += 1;
-                            }
-                        });
-                    },
-                );
+                let mut position = 0;
+                each_child(record(input, from), |to| {
+                    if self.is_twin[to as usize] {
+                        detours.push(Detour { from, position, to });
+                    }
+                    position += 1;
+                });
             }
         }
         detours.shrink_to_fit();

@@ -11,15 +11,15 @@ impl<T: Copy + Default> Lists<T> {
         Self { starts: vec![0], items: Vec::new() }
     }
 
-    /// Sorts items into `count` lists. `each` is run twice, and must emit the same both times.
-    pub fn grouped(count: usize, each: impl Fn(&mut dyn FnMut(u32, T))) -> Self {
+    /// Sorts (list, item) pairs into `count` lists, each in the order given.
+    pub fn grouped(count: usize, pairs: impl Iterator<Item = (u32, T)> + Clone) -> Self {
         let mut starts = vec![0u32; count + 2];
-        each(&mut |list, _| starts[list as usize + 2] += 1);
+        pairs.clone().for_each(|(list, _)| starts[list as usize + 2] += 1);
         for list in 2..starts.len() {
             starts[list] += starts[list - 1];
         }
         let mut items = vec![T::default(); starts[count + 1] as usize];
-        each(&mut |list, item| {
+        pairs.for_each(|(list, item)| {
             let next = &mut starts[list as usize + 1];
             items[*next as usize] = item;
             *next += 1;

@@ -109,11 +109,9 @@ impl<'a, I: Input> Matcher<'a, I> {
         if changed.is_empty() {
             return alive;
         }
-        let parents = Lists::grouped(alive.len(), |emit| {
-            for id in self.ids().filter(|&id| alive[id as usize] != 0) {
-                children(record(self.input, id)).for_each(|child| emit(child, id));
-            }
-        });
+        let edges = |id| children(record(self.input, id)).map(move |child| (child, id));
+        let living = self.ids().filter(|&id| alive[id as usize] != 0);
+        let parents = Lists::grouped(alive.len(), living.flat_map(edges));
         while !changed.is_empty() {
             let mut affected: Vec<_> =
                 changed.drain(..).flat_map(|id| parents.get(id)).copied().collect();

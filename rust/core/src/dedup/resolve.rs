@@ -75,7 +75,7 @@ pub(super) fn resolve<'a>(
     let (origins, mut refined) = loop {
         selection.doubt(names, steps);
         let origins;
-        (graph, origins) = selection.graph(inputs);
+        (graph, origins) = selection.graph(inputs, control)?;
         let refined = refine(&graph, shapes, control)?;
         names = split_names(&graph, &refined, shapes, &selection);
         if names.is_empty() {
@@ -103,8 +103,8 @@ pub(super) fn resolve<'a>(
     }
     let first_class = meaning.len() as ClassId;
     let mut nodes = first_shapes.into_iter().zip(final_node);
-    for (index, input) in (0..).zip(inputs) {
-        for (&id, (shape, node)) in origins.get(index).iter().zip(&mut nodes) {
+    for (input, ids) in inputs.iter_mut().zip(origins) {
+        for (&id, (shape, node)) in ids.iter().zip(&mut nodes) {
             let bound = if graph.shapes[node as usize] == shape { 0 } else { BOUND };
             input.shapes[id as usize] = (first_class + node) | bound;
             meaning[shape as usize] = first_class + node;
