@@ -8,7 +8,7 @@ use super::{Btf, StrOffset, TypeId};
 use crate::Lazy;
 
 /// Building the index of a kernel costs about as much as this many scans.
-const SCANS_BEFORE_INDEX: u32 = 4;
+const SCANS_BEFORE_INDEX: u32 = 8;
 
 /// Names are hashed by this many bytes at most, so that huge ones cannot make indexing slow.
 const HASHED_BYTES: usize = 256;
@@ -65,9 +65,7 @@ impl Btf {
         if self.names.index.get().is_none()
             && self.names.scans.fetch_add(1, Relaxed) < SCANS_BEFORE_INDEX
         {
-            ids.extend(
-                (0..offsets.len()).filter(|&n| is_named(n)).map(|n| self.first_id + n as u32),
-            );
+            ids.extend(self.scan_for(name));
             return;
         }
         let index = self.names.index.get_or_build(|| Index::of(self));
@@ -78,6 +76,24 @@ impl Btf {
             }
             position = index.next[position as usize];
         }
+    }
+
+    /// Finds where the name is spelled, so that only offsets are compared with each type.
+    fn scan_for(&self, name: &[u8]) -> impl Iterator<Item = TypeId> {
+        let (ended, mut places) = ([name, b"\0"].concat(), Vec::new());
+        for table in self.chain() {
+            let found = memchr::memmem::find_iter(table.strings(), &ended);
+            places.extend(found.map(|at| table.first_string + at as StrOffset));
+        }
+        places.sort_unstable();
+        // The low bits of an offset turn nearly every type away at once.
+        let mut filter = [false; 1 << 12];
+        places.iter().for_each(|&at| filter[at as usize % (1 << 12)] = true);
+        let words = self.words();
+        self.own_ids().zip(self.offsets()).filter_map(move |(id, &start)| {
+            let at = words[start as usize];
+            (filter[at as usize % filter.len()] && places.binary_search(&at).is_ok()).then_some(id)
+        })
     }
 
     /// Whether the string at `offset` is `text`, which holds no NUL; quicker than fetching it.

@@ -202,11 +202,25 @@ fn index_records(btf: &Btf, layout: &[u8]) -> Result<(Vec<u32>, Option<u32>, Rea
     Ok((starts, unknown, reach))
 }
 
+const SHORT_LIST: usize = 4;
+
 impl Reach {
     /// Takes in the record at the start of `words`, and gives its length if it is all there.
     #[inline(always)]
     fn extend(&mut self, words: &[u32], layout: &Layout, vlen: usize) -> Option<usize> {
         let record = words.get(..layout.words(vlen))?;
+        // Short lists are the rule, and the end of a loop over one is always mispredicted. So a
+        // fixed number of items is read, the last one again and again.
+        if layout.item_named && (1..=SHORT_LIST).contains(&vlen) {
+            self.string = self.string.max(record[0]);
+            self.id = self.id.max(if layout.third_is_type { record[2] } else { 0 });
+            for position in 0..SHORT_LIST {
+                let item = &record[layout.words(position.min(vlen - 1))..];
+                self.string = self.string.max(item[0]);
+                self.id = self.id.max(layout.item_type.map_or(0, |at| item[usize::from(at)]));
+            }
+            return Some(record.len());
+        }
         layout.walk(record, |field, word| match field {
             Field::Type => self.id = self.id.max(word),
             Field::String => self.string = self.string.max(word),
