@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 # An input's order is its argument's position, then its own within that container.
 _MEMBER_BITS = 32
 _PICKLE_VERSION = 1
+_POLL_SECONDS = 0.1
 
 
 class MergedBtf(Btf):
@@ -173,11 +174,14 @@ class _Gathering:
         return left
 
     def _add_in_threads(self, sources: list[tuple[int, Source]]) -> None:
-        from concurrent.futures import ThreadPoolExecutor
+        from concurrent.futures import ThreadPoolExecutor, wait
 
         pool = ThreadPoolExecutor(self._jobs or native.usable_cores())
         try:
             for task in [pool.submit(self._add, *source) for source in sources]:
+                # Ctrl-C may reach another thread, and then does not end a wait that has no timeout.
+                while wait([task], _POLL_SECONDS).not_done:
+                    pass
                 task.result()
         finally:
             # After an error or Ctrl-C, no thread goes on through a long archive.
