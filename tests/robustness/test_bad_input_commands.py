@@ -22,6 +22,7 @@ COSTLY = {
     "deep DWARF tree": ("from-dwarf bad -o",),
     "deep DWARF pointers": ("from-dwarf bad -o",),
     "deep arrays": ("show bad root victim", "decode bad", "disasm"),
+    "deep namesakes": ("merge good.o -B bad",),
     "deep pointers": ("merge bad good.o", "dump bad --format c --type"),
     "deep prototypes": ("link bad bad", "minimize good.o"),
     "deep structs": ("dump bad --format asm", "show bad *", "distill bad"),

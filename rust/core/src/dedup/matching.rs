@@ -13,6 +13,9 @@ use super::lists::Lists;
 use super::shape::{Hashes, Role};
 use crate::format::TypeId;
 
+/// Past this, types of which the base has many of one shape are not matched, but written again.
+const MAX_CHECKS: u64 = 1 << 26;
+
 /// Whose declarations may stand for the other side's definitions.
 #[derive(Clone, Copy)]
 struct Leeway {
@@ -68,7 +71,12 @@ impl<'a, I: Input> Matcher<'a, I> {
     fn by_shape(&self) -> Vec<Candidates> {
         let candidates =
             |(&group, &role)| if role == Role::Pinned { 0 } else { self.base.everyone(group) };
-        self.groups.iter().zip(&self.hashes.role).map(candidates).collect()
+        let mut sets: Vec<_> = self.groups.iter().zip(&self.hashes.role).map(candidates).collect();
+        // Candidates may fail one at a time, and each failure has the others checked again.
+        if sets.iter().map(|set| u64::from(set.count_ones()).pow(2)).sum::<u64>() > MAX_CHECKS {
+            sets.iter_mut().filter(|set| set.count_ones() > 2).for_each(|set| *set = 0);
+        }
+        sets
     }
 
     fn ids(&self) -> std::ops::Range<TypeId> {
