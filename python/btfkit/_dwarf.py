@@ -13,6 +13,7 @@ from ._native import dwarf as native
 from ._output import write_output
 from ._sources import read_source, source_name, source_path
 from ._sources.leaves import Leaf, leaves
+from ._threads import check_jobs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -94,8 +95,7 @@ class Converter:
     def __init__(
         self, base: Source | None, profile: Profile | None, variant_tags: bool, jobs: int | None
     ) -> None:
-        if jobs is not None and jobs < 1:
-            raise UsageError(f"jobs is a positive number, not {jobs}")
+        check_jobs(jobs)
         self._base = None if base is None else load(base)
         self._digest = None if self._base is None else _digest_of(self._base)
         self._profile = profile

@@ -7,6 +7,7 @@ from ._errors import Error, MissingBaseError, NoBtfError, UsageError, naming, pr
 from ._load import has_distilled_base, load, load_leaf
 from ._native import merge as native
 from ._sources import source_name, source_path, unbuilt
+from ._threads import Workers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 # An input's order is its argument's position, then its own within that container.
 _MEMBER_BITS = 32
 _PICKLE_VERSION = 1
-_POLL_SECONDS = 0.1
 
 
 class MergedBtf(Btf):
@@ -104,8 +104,6 @@ def merge(
     the result does not depend on it. A damaged input raises its error; with `keep_going` it is left
     out with a warning, and listed in the result's `skipped`.
     """
-    if jobs is not None and jobs < 1:
-        raise UsageError(f"jobs is a positive number, not {jobs}")
     sources = flatten(inputs)
     if not sources:
         raise UsageError("there is nothing to merge")
@@ -140,9 +138,8 @@ class _Gathering:
 
     def __init__(self, base: Btf | None, dedup: bool, jobs: int | None, keep_going: bool) -> None:
         self._base = base
-        self._jobs = jobs
+        self._workers = Workers(jobs)
         self._keep_going = keep_going
-        self._is_stopped = False
         self._names: dict[int, str] = {}
         self._errors: dict[int, Error] = {}
         self._relocated: dict[int, tuple[Btf, Btf]] = {}
@@ -155,17 +152,13 @@ class _Gathering:
         files = {order: path for order, path in paths.items() if path is not None}
         others = [order for order in by_order if order not in files]
         left = sorted(others + self._add_files(files))
-        if len(left) > 1 and self._jobs != 1 and not all(isinstance(s, Btf) for s in sources):
-            self._add_in_threads([(order, by_order[order]) for order in left])
-        else:
-            for order in left:
-                self._add(order, by_order[order])
+        self._workers.run(lambda task: self._add(task, left[task], by_order[left[task]]), len(left))
 
     def _add_files(self, files: dict[int, str]) -> list[int]:
         """Add plain files on the core's threads, and return the orders of the rest."""
         self._names.update(files)
         left = []
-        for order, error in self._merger.add_files(list(files.items()), self._jobs):
+        for order, error in self._merger.add_files(list(files.items()), self._workers.jobs):
             # A module in sysfs can still find its base.
             if error is None or isinstance(error, MissingBaseError):
                 left.append(order)
@@ -173,22 +166,7 @@ class _Gathering:
                 self._fail(order, prefixed(error, files[order]))
         return left
 
-    def _add_in_threads(self, sources: list[tuple[int, Source]]) -> None:
-        from concurrent.futures import ThreadPoolExecutor, wait
-
-        pool = ThreadPoolExecutor(self._jobs or native.usable_cores())
-        try:
-            for task in [pool.submit(self._add, *source) for source in sources]:
-                # Ctrl-C may reach another thread, and then does not end a wait that has no timeout.
-                while wait([task], _POLL_SECONDS).not_done:
-                    pass
-                task.result()
-        finally:
-            # After an error or Ctrl-C, no thread goes on through a long archive.
-            self._is_stopped = True
-            pool.shutdown(cancel_futures=True)
-
-    def _add(self, first_order: int, source: Source) -> None:
+    def _add(self, task: int, first_order: int, source: Source) -> None:
         if isinstance(source, Btf):
             self._add_one(first_order, source._name, lambda: self._on_base(first_order, source))
             return
@@ -209,7 +187,7 @@ class _Gathering:
         files = {}
         try:
             for leaf in btf_leaves(source, leave_out if self._keep_going else None):
-                if self._is_stopped:
+                if not self._workers.is_wanted(task):
                     return
                 if leaf.path:
                     files[next(orders)] = leaf.path
@@ -242,7 +220,7 @@ class _Gathering:
             raise error
 
     def finish(self, standalone: bool) -> MergedBtf:
-        table, added = self._merger.finish(standalone, self._jobs)
+        table, added = self._merger.finish(standalone, self._workers.jobs)
         errors = sorted(self._errors.items())
         if not added:
             raise _nothing_to_merge([error for _, error in errors])

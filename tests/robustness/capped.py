@@ -1,5 +1,6 @@
 """Run a command in a forked child, under the caps that btfkit promises to work within."""
 
+import gc
 import io
 import os
 import resource
@@ -88,7 +89,9 @@ def _become_a_command(cwd):
         )
         for number, mode in enumerate(["rb", "wb", "wb"])
     )
-    # What the test process had mapped is not the command's.
+    # What the test process had made or mapped is not the command's, nor is pytest's hook.
+    gc.freeze()
+    sys.unraisablehook = sys.__unraisablehook__
     inherited = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (ADDRESS_SPACE + inherited,) * 2)
     resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS + 1))

@@ -1,5 +1,6 @@
 """A full disk, a kill, Ctrl-C or a closed stream leaves no partial output, and no traceback."""
 
+import gc
 import gzip
 import os
 import resource
@@ -173,6 +174,7 @@ def long_inputs(tmp_path_factory):
         ("merge -o out --jobs 2", "archive"),
         ("from-dwarf -o out --jobs 1", "dwarf"),
         ("from-dwarf -o out --jobs 2", "dwarf"),
+        ("compat good.o --jobs 1", "archive"),
         ("compat good.o --jobs 2", "archive"),
     ],
 )
@@ -186,4 +188,30 @@ def test_ctrl_c_stops_long_work(command, input, folder, long_inputs):
     outcome = child.wait()
     assert outcome[:3] == (130, b"", "")
     assert outcome.cpu_seconds < 2
+    assert (folder / "out").read_bytes() == OLD_OUTPUT
+
+
+def test_ctrl_c_that_arrives_in_a_finalizer(folder):
+    def interrupt_in_a_collection(phase, details):
+        if "_load.py" in sys._getframe(1).f_code.co_filename:
+            gc.callbacks.clear()
+            signal.raise_signal(signal.SIGINT)
+
+    def prepare():
+        gc.callbacks.append(interrupt_in_a_collection)
+        gc.set_threshold(1)
+
+    outcome = run_capped("dump", "good.o", "-o", "out", cwd=folder, prepare=prepare)
+    assert outcome[:3] == (130, b"", "")
+    assert content_of(folder) == sound_files()
+
+
+def test_ctrl_c_while_threads_wait_for_pipes(folder):
+    os.mkfifo(folder / "a")
+    os.mkfifo(folder / "b")
+    child = Child("merge", "a", "b", "-o", "out", "--jobs", "2", cwd=folder)
+    # Opening returns once the child reads, which it then does for as long as the pipe is open.
+    with open(folder / "a", "wb"), open(folder / "b", "wb"):
+        os.kill(child.pid, signal.SIGINT)
+        assert child.wait()[:3] == (130, b"", "")
     assert (folder / "out").read_bytes() == OLD_OUTPUT

@@ -15,6 +15,7 @@ from .common import FAILED, discard, tell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import NoReturn
 
 COMMANDS = {
@@ -39,12 +40,26 @@ INTERRUPTED = 130
 def main(argv: list[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
     _mend_streams()
+    report = sys.unraisablehook
+    sys.unraisablehook = lambda dropped: _honour_ctrl_c(dropped, report)
     try:
         return _run(sys.argv[1:] if argv is None else argv)
     except KeyboardInterrupt:
         # What is still buffered could block the exit, on a pipe that nothing reads.
         discard(sys.stdout)
         return INTERRUPTED
+    finally:
+        sys.unraisablehook = report
+
+
+def _honour_ctrl_c(
+    dropped: sys.UnraisableHookArgs, report: Callable[[sys.UnraisableHookArgs], object]
+) -> None:
+    """Python drops an exception that is raised in a finalizer, as Ctrl-C's may be at any time."""
+    if dropped.exc_type is KeyboardInterrupt:
+        # Nothing raised here gets out. Outputs are as safe from this as from a kill.
+        os._exit(INTERRUPTED)
+    report(dropped)
 
 
 def _run(argv: list[str]) -> int:

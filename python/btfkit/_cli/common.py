@@ -11,12 +11,10 @@ from .._output import printable, write_output
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-    from typing import TextIO, TypeVar
+    from collections.abc import Iterable
+    from typing import TextIO
 
     from .._sources import Source
-
-    Item = TypeVar("Item")
 
 DONE, FINDINGS, FAILED = range(3)
 _MAX_LIST_BYTES = 16 << 20
@@ -154,14 +152,3 @@ def use_colour() -> bool:
 
 def show_progress(args: argparse.Namespace) -> bool:
     return sys.stderr.isatty() and not args.quiet and not os.environ.get("NO_COLOR")
-
-
-def progress(
-    args: argparse.Namespace, items: Iterable[Item], unit: str, total: int | None = None
-) -> Iterator[Item]:
-    """Yield `items`, with a progress bar on a terminal."""
-    if show_progress(args):
-        from tqdm import tqdm
-
-        items = tqdm(items, total=total, unit=unit, leave=False)
-    yield from items

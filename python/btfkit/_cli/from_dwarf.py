@@ -14,12 +14,11 @@ import os
 from .._dwarf import Converter, elf_files
 from .._errors import UsageError, naming
 from .._output import write_output
+from .._threads import Workers
 from . import common
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
-
     from .._dwarf import Input
 
 
@@ -70,34 +69,21 @@ def _write_elf(output: str, data: bytes, original: object) -> None:
 
 
 def _convert_each(args: argparse.Namespace, inputs: list[Input]) -> None:
-    from .._native.merge import usable_cores
+    from .._progress import progress_bar
     from .._sources.names import OutputFolder
 
     folder = OutputFolder(args.out_dir)
     paths = [folder.path_for(leaf) for leaf, _ in inputs]
-    jobs = args.jobs or usable_cores()
-    workers = min(jobs, len(inputs))
-    converter = Converter(common.base_of(args), args.profile, args.variant_tags, jobs // workers)
+    workers = Workers(args.jobs)
+    jobs_each = max(workers.jobs // len(inputs), 1)
+    converter = Converter(common.base_of(args), args.profile, args.variant_tags, jobs_each)
     with naming(args.out_dir):
         os.makedirs(args.out_dir, exist_ok=True)
+    written: list[int] = []
 
     def convert(index: int) -> None:
         converter.convert([inputs[index]]).write(paths[index])
+        written.append(index)
 
-    for _ in common.progress(args, _in_threads(convert, len(inputs), workers), "file", len(inputs)):
-        pass
-
-
-def _in_threads(task: Callable[[int], None], count: int, workers: int) -> Iterator[None]:
-    """Yield as each task ends, in order. After an error, or Ctrl-C, no more are started."""
-    if workers == 1:
-        yield from map(task, range(count))
-        return
-
-    from concurrent.futures import ThreadPoolExecutor
-
-    pool = ThreadPoolExecutor(workers)
-    try:
-        yield from pool.map(task, range(count))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with progress_bar(written, len(inputs), "file", is_shown=common.show_progress(args)) as draw:
+        workers.run(convert, len(inputs), draw)

@@ -24,8 +24,8 @@ _MAX_RECORDS = 1 << 18
 
 
 @dataclass(frozen=True)
-class ObjectFunction:
-    """A function's code: `size` bytes, starting `byte_offset` bytes into an ELF section."""
+class _Defined:
+    """A symbol that the object defines."""
 
     name: str
     section: str
@@ -33,6 +33,12 @@ class ObjectFunction:
     size: int
     binding: Binding
     _type_id: int = field(repr=False)
+
+
+@dataclass(frozen=True)
+class ObjectFunction(_Defined):
+    """A function's code: `size` bytes, starting `byte_offset` bytes into an ELF section."""
+
     _btf: Btf | None = field(repr=False, compare=False)
     _section: elf.Section = field(repr=False, compare=False)
 
@@ -53,15 +59,9 @@ class ObjectFunction:
 
 
 @dataclass(frozen=True)
-class GlobalVariable:
+class GlobalVariable(_Defined):
     """A variable that the object defines: `size` bytes, at `byte_offset` of an ELF section."""
 
-    name: str
-    section: str
-    byte_offset: int
-    size: int
-    binding: Binding
-    _type_id: int = field(repr=False)
     _btf: Btf = field(repr=False, compare=False)
     _section: elf.Section = field(repr=False, compare=False)
 

@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
-import os
 import re
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, cast
 
 from .._btf import Btf
 from .._errors import BaseMismatchError, Error, MissingBaseError, NoBtfError, UsageError, warn
 from .._load import load, load_leaf
+from .._progress import progress_bar
 from .._sources import source_name
 from .._sources.images import is_bpf_object
 from .._sources.leaves import Leaf, btf_leaves, btf_leaves_by_file
 from .._sources.names import file_key, output_stem
+from .._threads import Workers
 from .values import Target, each_source, not_a_kernel
 
 if TYPE_CHECKING:
     from .._sources import Source
 
 Result = TypeVar("Result")
-_POLL_SECONDS = 0.1
 
 
 class Done(NamedTuple, Generic[Result]):
@@ -62,13 +61,14 @@ class _Run(Generic[Result]):
         self.objects: list[str] = []
         self.fitted: set[int] = set()
         self.misfits: dict[int, Error] = {}
-        self.stopped = False
 
-    def drain(self) -> None:
+    def drain(self, is_wanted: Callable[[], bool]) -> None:
         # First the files that no other thread is unpacking, then what is left of those.
         for waits in (False, True):
             for number, file in enumerate(self.files):
-                while not (file.finished or self.stopped) and file.lock.acquire(blocking=waits):
+                while not (file.finished or self.errors) and is_wanted():
+                    if not file.lock.acquire(blocking=waits):
+                        break
                     self._take_one(number, file)
 
     def _take_one(self, number: int, file: _File) -> None:
@@ -85,7 +85,6 @@ class _Run(Generic[Result]):
                 self.done[number, position] = _names_of(kernel), result
         except BaseException as error:
             self.errors[number, position] = error
-            self.stopped = True
 
     def _open(self, kernel: Leaf | Btf) -> Btf | None:
         """None for a module that lies among the kernels."""
@@ -124,8 +123,7 @@ def for_each_kernel(
     sources = each_source(kernels)
     if not sources:
         raise UsageError("no kernel is given")
-    if jobs is not None and jobs < 1:
-        raise UsageError(f"jobs must be at least 1, not {jobs}")
+    workers = Workers(jobs)
     files = [
         _File(number, found)
         for number, source in enumerate(sources)
@@ -137,7 +135,10 @@ def for_each_kernel(
         for module in ([source] if isinstance(source, Btf) else btf_leaves(source))
     ]
     run = _Run(files, module_leaves, work)
-    _run_threads(run, jobs or _usable_cores(), progress)
+    # How many kernels an archive holds is known only at its end.
+    total = len(files) if len(files) > 1 else None
+    with progress_bar(run.done, total, "kernel", is_shown=progress) as draw:
+        workers.run(lambda task: run.drain(lambda: workers.is_wanted(task)), workers.jobs, draw)
     if run.errors:
         raise run.errors[min(run.errors)]
     if barren := set(range(len(sources))) - {files[number].source_number for number, _ in run.done}:
@@ -153,30 +154,6 @@ def for_each_kernel(
         warn(f"{min(run.objects)} is a BPF object, and was taken for a kernel")
     names, results = zip(*(run.done[place] for place in sorted(run.done)), strict=True)
     return list(map(Done, _row_names(names), _file_stems(names), results))
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _run_threads(run: _Run[Result], jobs: int, progress: bool) -> None:
-    bar = None
-    with ThreadPoolExecutor(jobs) as pool:
-        try:
-            threads = [pool.submit(run.drain) for _ in range(jobs)]
-            while wait(threads, _POLL_SECONDS).not_done:
-                if progress and bar is None:
-                    from tqdm import tqdm
-
-                    # How many kernels an archive holds is known only at its end.
-                    total = len(run.files) if len(run.files) > 1 else None
-                    bar = tqdm(total=total, unit="kernel", leave=False)
-                if bar is not None:
-                    bar.update(len(run.done) - bar.n)
-        finally:
-            run.stopped = True
-            if bar is not None:
-                bar.close()
 
 
 def _names_of(kernel: Leaf | Btf) -> _Names:
