@@ -8,7 +8,7 @@ import pytest
 from core_support import DATA, program, types
 
 import btfkit
-from btfkit._relocate import fleet
+from btfkit import _threads
 from btfkit._relocate.flow import explore
 from support import cli, compile_c, kernels
 
@@ -226,7 +226,7 @@ def test_a_directory_with_no_kernel_is_an_error(tmp_path):
 
 
 def test_a_slow_run_draws_a_progress_bar(capsys, monkeypatch):
-    monkeypatch.setattr(fleet, "_POLL_SECONDS", 0.001)
+    monkeypatch.setattr(_threads, "_POLL_SECONDS", 0.001)
     paths = [kernels.vmlinuz(version) for version in kernels.VERSIONS]
     assert len(btfkit.compat(program(TOOL), paths, progress=True).kernels) == 2
     assert "/2 [" in capsys.readouterr().err

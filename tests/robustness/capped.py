@@ -89,8 +89,9 @@ def _become_a_command(cwd):
         )
         for number, mode in enumerate(["rb", "wb", "wb"])
     )
-    # What the test process had made or mapped is not the command's, nor is pytest's hook.
+    # What the test process had made or mapped is not the command's, nor are its hooks.
     gc.freeze()
+    gc.callbacks.clear()
     sys.unraisablehook = sys.__unraisablehook__
     inherited = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (ADDRESS_SPACE + inherited,) * 2)

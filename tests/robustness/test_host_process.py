@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -84,9 +85,13 @@ def test_threads_share_inputs_from_their_first_use(folder):
 
 
 def test_no_thread_outlives_a_call(folder):
-    before = threading.enumerate()
+    before = set(os.listdir("/proc/self/task"))
     call_all(fresh(folder))
-    assert threading.enumerate() == before
+    # The system lists a thread for a moment after its end.
+    deadline = time.monotonic() + 60
+    while set(os.listdir("/proc/self/task")) - before:
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 def test_a_child_works_whatever_other_threads_were_doing_at_the_fork(folder):

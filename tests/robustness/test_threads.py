@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from btfkit import _threads
 from btfkit._threads import Workers
 
 
@@ -57,6 +58,9 @@ def _interrupt_at(step):
     steps = itertools.count()
 
     def trace(frame, event, argument):
+        # In a finalizer that a collection happens to run, Python would drop the exception.
+        if frame.f_globals is not vars(_threads):
+            return None
         frame.f_trace_opcodes = True
         if event == "opcode" and next(steps) == step:
             raise KeyboardInterrupt
@@ -67,12 +71,12 @@ def _interrupt_at(step):
 
 @pytest.mark.parametrize("step", range(0, 150, 3))
 def test_ctrl_c_at_any_instruction_stops_every_thread(step):
-    """The tasks never end unless they are told to."""
-    workers, running = Workers(2), set()
+    workers, running, deadline = Workers(2), set(), time.monotonic() + 60
 
     def task(index):
         running.add(index)
         while workers.is_wanted(index):
+            assert time.monotonic() < deadline
             time.sleep(0.001)
         running.remove(index)
 
@@ -83,7 +87,6 @@ def test_ctrl_c_at_any_instruction_stops_every_thread(step):
             workers.run(task, 1000)
         finally:
             sys.settrace(tracer)
-    deadline = time.monotonic() + 60
     while running and time.monotonic() < deadline:
         time.sleep(0.001)
     assert not running
