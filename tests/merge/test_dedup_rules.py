@@ -95,6 +95,20 @@ def test_every_word_and_name_of_a_record_counts():
     assert len(btfkit.merge(inputs, inputs)) == 2 + len(different)
 
 
+def test_names_of_every_length_count_to_their_last_letter():
+    """Names are hashed in blocks and stored by length, and the last one ends with the section."""
+    names = ["n" * length + last for length in range(100) for last in "ab"]
+    padded = [table(INT, struct(name, 1), Record(Kind.TYPEDEF, "t" * 40, 1)) for name in names]
+    ending = [table(INT, struct(name)) for name in names]
+    aliases = [table(INT, Record(Kind.TYPEDEF, name, 1)) for name in names]
+    declared = [table(fwd(name), Record(Kind.TYPEDEF, "t" * 40, 0)) for name in names]
+    merged = btfkit.merge(padded, ending, aliases, aliases)
+    assert [ty.name for ty in merged.types(kind=Kind.STRUCT)] == names * 2
+    assert [ty.name for ty in merged.types(kind=Kind.TYPEDEF)] == ["t" * 40, *names]
+    assert all(merged.to_bytes().count(f"\0{name}\0".encode()) == 1 for name in names)
+    assert btfkit.merge(ending, declared).types(kind=Kind.FWD) == []
+
+
 def test_variables_and_sections_are_all_kept():
     section = Record(Kind.DATASEC, ".data", 4, ((2, 0, 4),))
     one = table(INT, var("v", 1), section)

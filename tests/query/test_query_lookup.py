@@ -29,6 +29,38 @@ def test_a_keyword_and_spaces_are_optional(kernel, name):
 
 
 @pytest.mark.parametrize(
+    ("name", "kinds"),
+    [
+        ("struct x", [Kind.STRUCT, Kind.FWD]),
+        ("union x", [Kind.UNION, Kind.FWD]),
+        ("enum x", [Kind.ENUM, Kind.ENUM64]),
+        ("typedef x", [Kind.TYPEDEF]),
+    ],
+)
+def test_the_first_lookup_finds_what_later_ones_do(name, kinds):
+    """The first ones scan the table, in runs of 256 types, and later ones use an index."""
+    records = [
+        Record(kind, spelled, kind_flag=flag)
+        for spelled in ["x", "xx", ""] * 30
+        for kind, flag in [
+            *((kind, False) for kind in (Kind.STRUCT, Kind.UNION, Kind.ENUM, Kind.ENUM64)),
+            (Kind.TYPEDEF, False),
+            (Kind.FWD, False),
+            (Kind.FWD, True),
+        ]
+    ]
+    expected = [
+        id
+        for id, record in enumerate(records, 1)
+        if record.name == "x" and record.kind in kinds
+        if record.kind != Kind.FWD or record.kind_flag == (name == "union x")
+    ]
+    btf = build_btf(records)
+    for _ in range(12):
+        assert [ty.id for ty in btf.types(name)] == expected
+
+
+@pytest.mark.parametrize(
     ("typed", "stored"),
     [
         ("unsigned long", "long unsigned int"),

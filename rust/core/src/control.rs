@@ -51,6 +51,19 @@ impl<'a> Control<'a> {
         Ok(())
     }
 
+    /// Runs `here` on this thread, and `aside` at the same time if there may be a second.
+    pub fn both<A, B: Send>(
+        &self,
+        here: impl FnOnce() -> A,
+        aside: impl Fn() -> B + Sync,
+    ) -> (A, B) {
+        thread::scope(|scope| {
+            let spawn = || thread::Builder::new().spawn_scoped(scope, &aside).ok();
+            let thread = (self.jobs > 1).then(spawn).flatten();
+            (here(), thread.map_or_else(&aside, joined))
+        })
+    }
+
     /// Runs `task` for each index below `count`, and gives the results in that order.
     ///
     /// Each thread has one `state`, for buffers that it reuses. Tasks start in order, so the error
@@ -82,13 +95,17 @@ impl<'a> Control<'a> {
             let threads: Vec<_> = (1..self.jobs.min(count)).map_while(spawn).collect();
             let mut results = work();
             for thread in threads {
-                results.extend(thread.join().unwrap_or_else(|p| std::panic::resume_unwind(p)));
+                results.extend(joined(thread));
             }
             results
         });
         results.sort_unstable_by_key(|(index, _)| *index);
         results.into_iter().map(|(_, result)| result).collect()
     }
+}
+
+fn joined<T>(thread: thread::ScopedJoinHandle<'_, T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 #[cfg(test)]

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
+use super::encoding::Hash;
 use super::input::{Flattened, Input, Whole};
 use super::lists::Lists;
 use super::matching;
-use super::shape::{Hash, Hashes, Role};
+use super::shape::{Hashes, Role};
 use crate::Result;
 use crate::format::{Btf, TypeId};
 
@@ -39,7 +40,7 @@ impl Digest {
     pub fn new(btf: Arc<Btf>) -> Result<Self> {
         btf.require_known_kinds()?;
         Ok(match btf.base() {
-            None => Self::of(&btf, &Whole(&btf)),
+            None => Self::of(&btf, &Whole::new(&btf)),
             Some(_) => Self::of(&btf, &Flattened::new(&btf, None)),
         })
     }

@@ -9,6 +9,29 @@ use super::shape::Role;
 use crate::format::TypeId;
 use crate::{Control, Result};
 
+/// Visits the positions of the few shapes that are marked. Most runs are passed over unbranched.
+#[inline(always)]
+fn each_marked(
+    shapes: &[ShapeId],
+    is_marked: impl Fn(ShapeId) -> bool,
+    mut visit: impl FnMut(u32),
+) {
+    const RUN: usize = 8;
+    let (runs, rest) = shapes.as_chunks::<RUN>();
+    let mut search = |first: usize, run: &[ShapeId]| {
+        (first as u32..)
+            .zip(run)
+            .filter(|&(_, &shape)| is_marked(shape))
+            .for_each(|(id, _)| visit(id));
+    };
+    for (number, run) in runs.iter().enumerate() {
+        if run.iter().fold(false, |any, &shape| any | is_marked(shape)) {
+            search(number * RUN, run);
+        }
+    }
+    search(runs.len() * RUN, rest);
+}
+
 pub(super) type Node = u32;
 
 #[derive(Clone, Copy, Default)]
@@ -88,19 +111,8 @@ impl<'a> Selection<'a> {
     }
 
     fn nodes_of(&self, input: &Instances) -> Vec<TypeId> {
-        /// Few types are selected, so most runs of this length are passed over without a branch.
-        const RUN: usize = 16;
-        let mut ids = Vec::new();
-        for (first, run) in (0..).step_by(RUN).zip(input.shapes.chunks(RUN)) {
-            if run.iter().fold(false, |any, &shape| any | self.selected[shape as usize]) {
-                ids.extend(
-                    (first..)
-                        .zip(run)
-                        .filter(|&(_, &shape)| self.selected[shape as usize])
-                        .map(|(id, _)| id),
-                );
-            }
-        }
+        let (selected, mut ids) = (&self.selected[..], Vec::new());
+        each_marked(&input.shapes, |shape| selected[shape as usize], |id| ids.push(id));
         ids
     }
 

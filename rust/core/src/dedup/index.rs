@@ -3,8 +3,8 @@
 //! A lookup is two dependent cache misses. Unlike a general hash table, this one can take the first
 //! step for all of an input's types before the second, so that the misses overlap.
 
+use super::encoding::Hash;
 use super::intern::ShapeId;
-use super::shape::Hash;
 
 /// All that a lookup needs of a shape. Inputs share runs of types, which lie side by side here.
 #[derive(Clone, Copy, Default)]
@@ -32,6 +32,11 @@ pub(super) struct Index {
 impl Index {
     pub fn new() -> Self {
         Self { buckets: vec![0; 256], entries: vec![Entry::default()] }
+    }
+
+    /// One past the last number.
+    pub fn len(&self) -> usize {
+        self.entries.len()
     }
 
     /// The number that `hash` most likely has.

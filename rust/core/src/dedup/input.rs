@@ -19,9 +19,15 @@ pub trait Input {
     fn string(&self, offset: u32) -> &[u8];
 }
 
+/// The words from a record's start on.
+#[inline(always)]
+pub(super) fn words_from(input: &impl Input, id: TypeId) -> &[u32] {
+    &input.words()[input.offsets()[id as usize - 1] as usize..]
+}
+
 #[inline]
 pub(super) fn record(input: &impl Input, id: TypeId) -> &[u32] {
-    let rest = &input.words()[input.offsets()[id as usize - 1] as usize..];
+    let rest = words_from(input, id);
     &rest[..record_words(Info(rest[1]))]
 }
 
@@ -33,7 +39,7 @@ pub(super) fn children(record: &[u32]) -> impl ExactSizeIterator<Item = u32> + C
 /// As `children`, for the walks that see every record.
 #[inline(always)]
 pub(super) fn each_child(record: &[u32], mut visit: impl FnMut(u32)) {
-    Info(record[1]).kind().with_layout(
+    Info(record[1]).with_layout(
         #[inline(always)]
         |layout| {
             layout.walk(record, |field, word| {
@@ -51,22 +57,32 @@ pub(super) fn exact_string(input: &impl Input, offset: u32) -> &[u8] {
 }
 
 /// A standalone table, read where it is.
-pub(super) struct Whole<'a>(pub &'a Btf);
+pub(super) struct Whole<'a> {
+    words: &'a [u32],
+    offsets: &'a [u32],
+    strings: &'a [u8],
+}
+
+impl<'a> Whole<'a> {
+    pub fn new(btf: &'a Btf) -> Self {
+        Self { words: btf.words(), offsets: btf.offsets(), strings: btf.strings() }
+    }
+}
 
 impl Input for Whole<'_> {
     #[inline]
     fn words(&self) -> &[u32] {
-        self.0.words()
+        self.words
     }
 
     #[inline]
     fn offsets(&self) -> &[u32] {
-        self.0.offsets()
+        self.offsets
     }
 
     #[inline]
     fn string(&self, offset: u32) -> &[u8] {
-        &self.0.strings()[offset as usize..]
+        &self.strings[offset as usize..]
     }
 }
 

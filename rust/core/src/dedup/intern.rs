@@ -6,8 +6,9 @@ use super::digest::Group;
 use super::index::Index;
 use super::input::{Input, each_child, exact_string, record};
 use super::shape::{Hashes, Role};
+use super::texts::Texts;
 use super::{Digest, Part};
-use crate::format::{Info, MAX_INDEX, StringPool, TypeId, record_words, string_slots, type_slots};
+use crate::format::{Info, MAX_INDEX, TypeId, record_words, string_slots, type_slots};
 use crate::{Error, Result};
 
 /// Numbers a shape or a name. 0 is void. Which number is which depends on the order of threads.
@@ -38,7 +39,7 @@ pub(super) struct Table {
 impl Table {
     pub fn new() -> Self {
         let shapes =
-            Shapes { all: vec![Shape::default()], words: vec![0; 3], strings: StringPool::new() };
+            Shapes { all: vec![Shape::default()], words: vec![0; 3], strings: Texts::new() };
         Self { index: RwLock::new(Index::new()), shapes: Mutex::new(shapes) }
     }
 
@@ -49,9 +50,9 @@ impl Table {
 
 pub(super) struct Shapes {
     pub all: Vec<Shape>,
-    /// Records whose ids are references, and whose string offsets number strings of the pool.
+    /// Records whose ids are references, and whose string offsets are ids in `strings`.
     words: Vec<u32>,
-    pub strings: StringPool,
+    pub strings: Texts,
 }
 
 impl Shapes {
@@ -76,7 +77,7 @@ impl Shapes {
         }
         self.words.extend_from_slice(record);
         for slot in string_slots(info) {
-            self.words[start + slot] = self.strings.intern(exact_string(input, record[slot]))?;
+            self.words[start + slot] = self.strings.add(exact_string(input, record[slot]))?;
         }
         for slot in type_slots(info) {
             self.words[start + slot] = references[record[slot] as usize];
@@ -130,13 +131,15 @@ pub(super) fn intern(
     let index = table.index.read().unwrap_or_else(PoisonError::into_inner);
     let mut shapes: Vec<_> = hashes.shape.iter().map(|&hash| index.guess(hash)).collect();
     shapes[0] = 0;
-    for id in 1..shapes.len() {
-        let (hash, guess) = (hashes.shape[id], index.entry(shapes[id]));
+    let types = hashes.shape.iter().zip(shapes.iter_mut().zip(&mut references[..]));
+    for (id, (&hash, (shape, reference))) in types.enumerate().skip(1) {
+        let guess = index.entry(*shape);
         match if guess.is(hash) { Some(guess) } else { index.find(hash) } {
-            Some(entry) => (shapes[id], references[id]) = (entry.id, entry.reference),
+            Some(entry) => (*shape, *reference) = (entry.id, entry.reference),
             None => missing.push(id as TypeId),
         }
     }
+    let mut known = index.len();
     drop(index);
     if !missing.is_empty() {
         let mut index = table.index.write().unwrap_or_else(PoisonError::into_inner);
@@ -151,6 +154,7 @@ pub(super) fn intern(
             (shapes[id as usize], references[id as usize]) = (entry.id, entry.reference);
             known.is_none()
         });
+        known = index.len();
         drop(index);
         let mut stored = table.shapes.lock().unwrap_or_else(PoisonError::into_inner);
         for id in missing.iter().map(|&id| id as usize) {
@@ -165,23 +169,31 @@ pub(super) fn intern(
             stored.set(shapes[id], Shape { start, reference, role, in_base });
         }
     }
-    let detours = scratch.detours(input, hashes);
+    let detours = scratch.detours(input, hashes, known);
     Ok(Instances { order, first_id: part.first_id, own: part.own, shapes, detours })
 }
 
 impl Scratch {
-    fn detours(&mut self, input: &impl Input, hashes: &Hashes) -> Vec<Detour> {
+    /// Every reference is below `known`.
+    fn detours(&mut self, input: &impl Input, hashes: &Hashes, known: usize) -> Vec<Detour> {
         let references = &self.references[..=input.offsets().len()];
-        let words = references.iter().max().map_or(0, |&last| last as usize / 64 + 1);
-        self.seen.resize(words.max(self.seen.len()), 0);
+        self.seen.resize(known.div_ceil(64).max(self.seen.len()), 0);
         self.is_twin.clear();
-        self.is_twin.extend(references.iter().map(|&reference| {
-            let (word, bit) = (&mut self.seen[reference as usize / 64], 1 << (reference % 64));
-            std::mem::replace(word, *word | bit) & bit != 0
-        }));
-        references.iter().for_each(|&reference| self.seen[reference as usize / 64] = 0);
+        let seen = &mut self.seen[..];
+        for (id, &reference) in references.iter().enumerate() {
+            let (word, bit) = (&mut seen[reference as usize / 64], 1 << (reference % 64));
+            if std::mem::replace(word, *word | bit) & bit != 0 {
+                self.is_twin.resize(references.len(), false);
+                self.is_twin[id] = true;
+            }
+        }
+        if seen.len() < references.len() * 4 {
+            seen.fill(0);
+        } else {
+            references.iter().for_each(|&reference| seen[reference as usize / 64] = 0);
+        }
         let mut detours = Vec::new();
-        if self.is_twin.contains(&true) {
+        if !self.is_twin.is_empty() {
             let unpinned = |&id: &TypeId| hashes.role[id as usize] != Role::Pinned;
             for from in (1..references.len() as TypeId).filter(unpinned) {
                 let mut position = 0;

@@ -3,9 +3,9 @@
 //! Each type is named by its content, so inputs are independent of each other and only the first
 //! copy of a type is kept.
 //!
-//! 1. [`shape`]: a type's *shape* is a 128-bit hash of its record, with strings by content and
-//!    children by their hash. A named struct, union or enum is an *anchor*: a reference to it
-//!    counts only its flavour and name. That cuts every cycle that C can make, and makes a
+//! 1. [`shape`]: a type's *shape* is a 128-bit hash of its record's [`encoding`], with strings by
+//!    content and children by their hash. A named struct, union or enum is an *anchor*: a reference
+//!    to it counts only its flavour and name. That cuts every cycle that C can make, and makes a
 //!    declaration look like its definition.
 //! 2. [`matching`]: anchors that the base has are *pinned* to the base's type.
 //! 3. [`intern`]: a record is copied only when its shape is new. Of an input, one number per type
@@ -19,8 +19,10 @@
 //!
 //! VARs and DATASECs are places, not types: each has a shape of its own.
 
+mod batches;
 mod bind;
 mod digest;
+mod encoding;
 mod graph;
 mod index;
 mod input;
@@ -31,6 +33,7 @@ mod refine;
 mod resolve;
 mod reuse;
 mod shape;
+mod texts;
 mod write;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -47,6 +50,9 @@ use intern::{Instances, Table};
 
 /// Each needs a further level of namesakes in the base, so only made-up input takes more than one.
 const MAX_FURTHER_PASSES: usize = 16;
+
+/// So many strings take longer to compare than a thread takes to start.
+const WORTH_A_THREAD: usize = 10_000;
 
 pub struct Merged {
     pub btf: Btf,
@@ -111,7 +117,7 @@ impl Merger {
     pub fn add_btf(&self, order: u64, btf: &Btf, scratch: &mut Scratch) -> Result<()> {
         btf.require_known_kinds()?;
         if btf.base().is_none() {
-            return self.add(order, &Whole(btf), scratch);
+            return self.add(order, &Whole::new(btf), scratch);
         }
         let input = Flattened::new(btf, self.base.as_ref());
         self.add_part(order, &input, input.part(), scratch)
@@ -173,12 +179,17 @@ impl Merger {
         let shapes = self.shapes.into_shapes();
         let mut inputs = self.inputs.into_inner().unwrap_or_else(PoisonError::into_inner);
         inputs.sort_unstable_by_key(|input| input.order);
-        let classes = resolve::resolve(&shapes, &mut inputs, control)?;
+        let mut resolve = || resolve::resolve(&shapes, &mut inputs, control);
+        let (classes, first_texts) = match shapes.strings.len() {
+            ..WORTH_A_THREAD => (resolve(), shapes.strings.firsts()),
+            _ => control.both(resolve, || shapes.strings.firsts()),
+        };
+        let classes = classes?;
         let mut table =
             Appender::new(self.base.as_ref().map(|base| base.btf().clone()), byte_order);
         table.set_pointer_size(pointer_size);
         let in_base = self.base.map(|base| reuse::base_ids(&classes, &base));
-        write::write(&classes, in_base, inputs, table)
+        write::write(&classes, in_base, inputs, &first_texts, table)
     }
 }
 

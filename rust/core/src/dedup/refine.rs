@@ -7,9 +7,9 @@
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::bind::Binder;
+use super::encoding::Hash;
 use super::graph::{Graph, Node};
 use super::intern::Shapes;
-use super::shape::Hash;
 use crate::{Control, Result};
 
 pub(super) type Class = u32;

@@ -30,6 +30,11 @@ impl Classes<'_> {
         self.meaning.len() + self.graph.shapes.len()
     }
 
+    /// Whether the class is a whole shape, whose record's references each mean one class.
+    pub fn is_shape(&self, class: ClassId) -> bool {
+        self.node(class).is_none()
+    }
+
     fn node(&self, class: ClassId) -> Option<Node> {
         class.checked_sub(self.meaning.len() as ClassId)
     }

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::input::{Input, children, exact_string, record};
+use super::batches::{Batches, take_done};
+use super::encoding::{Hash, hash_name, hash_record, is_empty, special};
+use super::input::{Input, children, exact_string, record, words_from};
 use super::{Digest, Part};
-use crate::format::{Field, Info, Kind, TypeId};
-
-pub(super) type Hash = u128;
+use crate::format::{Info, Kind, Layout, TypeId};
 
 /// Types that lead into a cycle with no anchor are anchors themselves, all of this one name.
 const CYCLE: Hash = 2;
@@ -48,37 +48,39 @@ pub(super) struct Hashes {
     /// The base's id for each pinned type. Empty without a base.
     pub pin: Vec<TypeId>,
     pub variant_tags: BTreeMap<TypeId, BTreeSet<Hash>>,
+    batches: Batches,
     anchors: Vec<TypeId>,
     stack: Vec<TypeId>,
     bytes: Vec<u8>,
-}
-
-#[inline(always)]
-fn is_empty(text: &[u8]) -> bool {
-    text.first().is_none_or(|&byte| byte == 0)
-}
-
-/// A hash that no record has, since a record's bytes never start with a zero info word.
-fn special(what: u32, a: u64, b: u32) -> Hash {
-    xxh3_128(bytemuck::bytes_of(&[0, what, a as u32, (a >> 32) as u32, b]))
 }
 
 impl Hashes {
     /// `serial` tells this input's places from those of every other.
     pub fn compute(&mut self, input: &impl Input, serial: u64, base: Option<(&Digest, Part)>) {
         self.reset(input.offsets().len() + 1, base.is_some());
-        self.name_anchors(input, serial);
+        let mut batches = std::mem::take(&mut self.batches);
+        let [named, references, prototypes, others] = batches.fill(input);
+        take_done(
+            named,
+            #[inline(always)]
+            |id| self.identify(input, id, serial),
+        );
         if let Some((base, part)) = base {
             self.adopt_imports(input, base, part);
+            others.retain(|&id| self.reference[id as usize] == NEW);
         }
-        for id in 1..self.reference.len() as TypeId {
-            if self.reference[id as usize] == NEW && !self.hash_plain(input, id) {
-                self.hash_from(input, id);
-            }
+        // This order finds the children of nearly every type hashed, and spares the search.
+        self.hash_ready(input, others);
+        self.hash_references(input, references);
+        self.hash_prototypes(input, prototypes);
+        self.hash_references(input, references);
+        self.hash_ready(input, others);
+        self.hash_ready(input, named);
+        for id in batches.left() {
+            self.hash_from(input, id);
         }
-        while let Some(id) = self.anchors.pop() {
-            self.shape[id as usize] = self.hash_record(input, id).0;
-        }
+        self.batches = batches;
+        self.hash_anchors(input);
     }
 
     fn reset(&mut self, len: usize, with_base: bool) {
@@ -94,38 +96,38 @@ impl Hashes {
         self.variant_tags.clear();
     }
 
-    fn name_anchors(&mut self, input: &impl Input, serial: u64) {
-        let mut space = [0; 8 + Bytes::STRING];
-        for (id, &start) in (1..).zip(input.offsets()) {
-            let head = &input.words()[start as usize..][..2];
-            let info = Info(head[1]);
-            let (flavour, role) = match info.kind() {
-                kind @ (Kind::Struct | Kind::Union) => (kind, Role::Definition),
-                Kind::Fwd if info.kind_flag() => (Kind::Union, Role::Declaration),
-                Kind::Fwd => (Kind::Struct, Role::Declaration),
-                Kind::Enum | Kind::Enum64 if info.vlen() == 0 => (Kind::Enum, Role::Declaration),
-                Kind::Enum | Kind::Enum64 => (Kind::Enum, Role::Definition),
-                Kind::Var | Kind::Datasec => {
-                    let (id, unique) = (id as usize, special(0, serial, id));
-                    (self.role[id], self.shape[id], self.reference[id]) =
-                        (Role::Place, unique, unique);
-                    continue;
-                }
-                Kind::DeclTag => {
-                    self.note_tag(input, record(input, id));
-                    continue;
-                }
-                _ => continue,
-            };
-            let name = input.string(head[0]);
-            if is_empty(name) {
-                continue;
+    /// Gives an anchor or a place its reference, and says whether the type is one.
+    #[inline(always)]
+    fn identify(&mut self, input: &impl Input, id: TypeId, serial: u64) -> bool {
+        let head = &words_from(input, id)[..2];
+        let info = Info(head[1]);
+        let (flavour, role) = match info.kind() {
+            kind if info.is_any([Kind::Struct, Kind::Union]) => (kind, Role::Definition),
+            Kind::Fwd if info.kind_flag() => (Kind::Union, Role::Declaration),
+            Kind::Fwd => (Kind::Struct, Role::Declaration),
+            Kind::Enum | Kind::Enum64 if info.vlen() == 0 => (Kind::Enum, Role::Declaration),
+            Kind::Enum | Kind::Enum64 => (Kind::Enum, Role::Definition),
+            Kind::Var | Kind::Datasec => {
+                self.role[id as usize] = Role::Place;
+                self.set_shape(id, special(0, serial, id));
+                return true;
             }
-            let mut bytes = Bytes { space: &mut space, len: 0 };
-            bytes.put(bytemuck::cast::<_, [u8; 8]>([0, flavour as u32 | 1 << 8]));
-            bytes.put_string(name);
-            self.add_anchor(id as usize, role, bytes.hash());
+            _ => {
+                self.note_tag(input, record(input, id));
+                return false;
+            }
+        };
+        let name = input.string(head[0]);
+        if !is_empty(name) {
+            self.add_anchor(id as usize, role, hash_name(flavour, name));
         }
+        !is_empty(name)
+    }
+
+    /// For a type that is referred to by its shape.
+    #[inline(always)]
+    fn set_shape(&mut self, id: TypeId, hash: Hash) {
+        (self.shape[id as usize], self.reference[id as usize]) = (hash, hash);
     }
 
     fn add_anchor(&mut self, id: usize, role: Role, name: Hash) {
@@ -168,14 +170,80 @@ impl Hashes {
         };
     }
 
-    /// Hashes a plain type if its children allow it, as they nearly always do.
+    #[inline(never)]
+    fn hash_references(&mut self, input: &impl Input, ids: &mut Vec<TypeId>) {
+        take_done(
+            ids,
+            #[inline(always)]
+            |id| {
+                let is_ready = self.reference[words_from(input, id)[2] as usize] > CYCLE;
+                is_ready && self.hash_if_ready(input, id, Kind::Ptr.layout())
+            },
+        );
+    }
+
+    #[inline(never)]
+    fn hash_prototypes(&mut self, input: &impl Input, ids: &mut Vec<TypeId>) {
+        take_done(
+            ids,
+            #[inline(always)]
+            |id| self.hash_if_ready(input, id, Kind::FuncProto.layout()),
+        );
+    }
+
+    #[inline(never)]
+    fn hash_ready(&mut self, input: &impl Input, ids: &mut Vec<TypeId>) {
+        take_done(
+            ids,
+            #[inline(always)]
+            |id| self.hash_any_if_ready(input, id),
+        );
+    }
+
     #[inline(always)]
-    fn hash_plain(&mut self, input: &impl Input, id: TypeId) -> bool {
-        let (hash, ready) = self.hash_record(input, id);
-        if ready {
-            (self.shape[id as usize], self.reference[id as usize]) = (hash, hash);
+    fn hash_any_if_ready(&mut self, input: &impl Input, id: TypeId) -> bool {
+        let info = Info(words_from(input, id)[1]);
+        info.with_layout(
+            #[inline(always)]
+            |layout| self.hash_if_ready(input, id, layout),
+        )
+    }
+
+    /// Hashes a plain type if each child is known to be hashed and outside any cycle.
+    #[inline(always)]
+    fn hash_if_ready(&mut self, input: &impl Input, id: TypeId, layout: &Layout) -> bool {
+        let (references, mut is_ready) = (&self.reference[..], true);
+        let hash = hash_record(
+            input,
+            words_from(input, id),
+            layout,
+            &mut self.bytes,
+            #[inline(always)]
+            |child| {
+                is_ready &= references[child as usize] > CYCLE;
+                references[child as usize]
+            },
+        );
+        if is_ready {
+            self.set_shape(id, self.with_variant_tags(id, hash));
         }
-        ready
+        is_ready
+    }
+
+    #[inline(never)]
+    fn hash_anchors(&mut self, input: &impl Input) {
+        let references = &self.reference[..];
+        for &id in &self.anchors {
+            let words = words_from(input, id);
+            let hash = Info(words[1]).with_layout(
+                #[inline(always)]
+                |layout| {
+                    hash_record(input, words, layout, &mut self.bytes, |id| references[id as usize])
+                },
+            );
+            self.shape[id as usize] = self.with_variant_tags(id, hash);
+        }
+        self.anchors.clear();
     }
 
     /// Hashes `root` and the plain types below it, children first.
@@ -202,111 +270,19 @@ impl Hashes {
             if cyclic {
                 self.add_anchor(id as usize, Role::Definition, CYCLE);
             } else {
-                let hash = self.hash_record(input, id).0;
-                (self.shape[id as usize], self.reference[id as usize]) = (hash, hash);
+                self.hash_any_if_ready(input, id);
             }
         }
     }
 
-    /// The hash, and whether every child is known to be hashed and outside any cycle.
     #[inline(always)]
-    fn hash_record(&mut self, input: &impl Input, id: TypeId) -> (Hash, bool) {
-        let words = &input.words()[input.offsets()[id as usize - 1] as usize..];
-        let info = Info(words[1]);
-        // Two types in five are these, which need no buffer.
-        if matches!(info.kind(), Kind::Ptr | Kind::Const) && is_empty(input.string(words[0])) {
-            let target = self.reference[words[2] as usize];
-            let bytes = [u64::from(info.0) << 32, target as u64, (target >> 64) as u64];
-            return (xxh3_128(bytemuck::bytes_of(&bytes)), target > CYCLE);
-        }
-        let room = (info.vlen() + 2) * (Bytes::STRING + 2 * size_of::<Hash>());
-        if self.bytes.len() < room {
-            self.bytes = vec![0; room * 2];
-        }
-        let mut bytes = Bytes { space: &mut self.bytes, len: 0 };
-        let mut least = u64::MAX;
-        let references = &self.reference[..];
-        bytes.put(info.0.to_ne_bytes());
-        info.kind().with_layout(
-            #[inline(always)]
-            |layout| {
-                layout.walk(
-                    &words[..layout.words(info.vlen())],
-                    #[inline(always)]
-                    |field, word| match field {
-                        Field::Value => bytes.put(word.to_ne_bytes()),
-                        Field::String => bytes.put_string(input.string(word)),
-                        Field::Type => {
-                            let reference = references[word as usize];
-                            least = least.min(reference as u64);
-                            bytes.put(reference.to_ne_bytes());
-                        }
-                    },
-                );
-            },
-        );
-        let mut hash = bytes.hash();
-        if !self.variant_tags.is_empty() {
-            hash = self.with_variant_tags(id, hash);
-        }
-        (hash, Hash::from(least) > CYCLE)
+    fn with_variant_tags(&self, id: TypeId, hash: Hash) -> Hash {
+        if self.variant_tags.is_empty() { hash } else { self.add_variant_tags(id, hash) }
     }
 
-    fn with_variant_tags(&self, id: TypeId, hash: Hash) -> Hash {
+    #[cold]
+    fn add_variant_tags(&self, id: TypeId, hash: Hash) -> Hash {
         let tags = self.variant_tags.get(&id).into_iter().flatten();
         tags.fold(hash, |hash, &tag| xxh3_128(bytemuck::bytes_of(&[0, hash, tag])))
     }
-}
-
-/// What is hashed. Strings are copied in whole blocks, which beats finding their end first.
-struct Bytes<'a> {
-    space: &'a mut [u8],
-    len: usize,
-}
-
-impl Bytes<'_> {
-    const BLOCK: usize = 32;
-
-    /// The most that a string takes: one that fills a block is followed by its hash.
-    const STRING: usize = Self::BLOCK + size_of::<Hash>();
-
-    #[inline(always)]
-    fn hash(&self) -> Hash {
-        xxh3_128(&self.space[..self.len])
-    }
-
-    #[inline(always)]
-    fn put<const N: usize>(&mut self, bytes: [u8; N]) {
-        self.space[self.len..][..N].copy_from_slice(&bytes);
-        self.len += N;
-    }
-
-    /// Puts `text` as far as its first NUL or its end.
-    #[inline(always)]
-    fn put_string(&mut self, text: &[u8]) {
-        let block = text.first_chunk().copied().unwrap_or_else(|| padded(text));
-        self.put(block);
-        match first_nul(&block) {
-            Some(len) => self.len -= Self::BLOCK - len - 1,
-            None => self.put(hash_of_long(text).to_ne_bytes()),
-        }
-    }
-}
-
-#[inline(never)]
-fn padded(text: &[u8]) -> [u8; Bytes::BLOCK] {
-    let mut block = [0; Bytes::BLOCK];
-    block[..text.len()].copy_from_slice(text);
-    block
-}
-
-#[inline(never)]
-fn hash_of_long(text: &[u8]) -> Hash {
-    xxh3_128(&text[..memchr::memchr(0, text).unwrap_or(text.len())])
-}
-
-#[inline(always)]
-fn first_nul(block: &[u8; Bytes::BLOCK]) -> Option<usize> {
-    let nuls = wide::u8x32::from(*block).simd_eq(wide::u8x32::ZERO).to_bitmask();
-    (nuls != 0).then(|| nuls.trailing_zeros() as usize)
 }

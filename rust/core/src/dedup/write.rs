@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::Merged;
 use super::intern::Instances;
 use super::resolve::{BOUND, ClassId, Classes};
+use super::texts::TextId;
 use crate::Result;
 use crate::format::{Appender, Info, TypeId, string_slots, type_slots};
 
@@ -61,6 +62,7 @@ pub(super) fn write(
     classes: &Classes,
     in_base: Option<Vec<TypeId>>,
     inputs: Vec<Instances>,
+    first_texts: &[TextId],
     mut table: Appender,
 ) -> Result<Merged> {
     let mut ids = in_base.unwrap_or_else(|| vec![0; classes.len()]);
@@ -72,14 +74,20 @@ pub(super) fn write(
         record.extend_from_slice(classes.record(class));
         let info = Info(record[1]);
         for slot in string_slots(info) {
-            let (number, offset) = (record[slot], &mut offsets[record[slot] as usize]);
+            let number = first_texts[record[slot] as usize];
+            let offset = &mut offsets[number as usize];
             if number != 0 && *offset == 0 {
                 *offset = table.distinct_string(classes.shapes.strings.get(number))?;
             }
             record[slot] = *offset;
         }
-        for (slot, child) in type_slots(info).zip(classes.children(class)) {
-            record[slot] = ids[child as usize];
+        if classes.is_shape(class) {
+            // A reference has the id of what it means.
+            type_slots(info).for_each(|slot| record[slot] = ids[record[slot] as usize]);
+        } else {
+            for (slot, child) in type_slots(info).zip(classes.children(class)) {
+                record[slot] = ids[child as usize];
+            }
         }
         table.push(&record)?;
     }

@@ -12,27 +12,24 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn from_bytes(bytes: &[u8]) -> Self {
-        let mut buffer = Self::default();
-        buffer.resize(bytes.len()).copy_from_slice(bytes);
-        buffer
-    }
-
-    /// Sets the length, and gives the bytes for the caller to overwrite; old content is not kept.
-    pub fn resize(&mut self, len: usize) -> &mut [u8] {
-        if self.words.len() * 4 < len {
-            self.words = Vec::new();
-            self.words = vec![0; len.div_ceil(4)];
-        }
-        self.len = len;
-        &mut bytemuck::cast_slice_mut(&mut self.words)[..len]
+        let mut words = vec![0; bytes.len().div_ceil(4)];
+        bytemuck::cast_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
+        Self { words, len: bytes.len() }
     }
 
     /// Replaces the content by the next `len` bytes of `file`, or by as many as it has.
     pub fn read_from(&mut self, mut file: &File, len: usize) -> io::Result<()> {
-        let bytes = self.resize(len);
+        /// New memory is zeroed just ahead of the read, which then finds it in the cache.
+        const STEP: usize = 256 << 10;
+        if self.words.capacity() * 4 < len {
+            self.words = Vec::new();
+            self.words.reserve_exact(len.div_ceil(4));
+        }
         let mut filled = 0;
         while filled < len {
-            match file.read(&mut bytes[filled..]) {
+            let end = len.min((filled + STEP).max(self.words.len() * 4));
+            self.words.resize(self.words.len().max(end.div_ceil(4)), 0);
+            match file.read(&mut bytemuck::cast_slice_mut(&mut self.words)[filled..end]) {
                 Ok(0) => break,
                 Ok(count) => filled += count,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}

@@ -60,24 +60,41 @@ impl Layout {
     /// Visits each word of a record, but for the info word.
     #[inline(always)]
     pub(crate) fn walk(&self, record: &[u32], mut visit: impl FnMut(Field, u32)) {
-        let id_if = |is_type| if is_type { Field::Type } else { Field::Value };
-        visit(Field::String, record[0]);
-        visit(id_if(self.third_is_type), record[2]);
-        let (fixed, items) = record[3..].split_at(self.fixed.into());
-        for (position, &word) in (0..).zip(fixed) {
-            visit(id_if(position < self.fixed_types), word);
-        }
-        if self.item == 0 {
-            return;
-        }
-        for item in items.chunks_exact(self.item.into()) {
-            let field = |position| id_if(self.item_type == Some(position));
-            visit(if self.item_named { Field::String } else { field(0) }, item[0]);
-            for position in 1..self.item {
-                visit(field(position), item[usize::from(position)]);
-            }
+        self.walk_head(record, &mut visit);
+        for item in self.items(record) {
+            self.walk_item(item, &mut visit);
         }
     }
+
+    /// As `walk`, up to the items.
+    #[inline(always)]
+    pub(crate) fn walk_head(&self, record: &[u32], mut visit: impl FnMut(Field, u32)) {
+        visit(Field::String, record[0]);
+        visit(id_if(self.third_is_type), record[2]);
+        for (position, &word) in (0..).zip(&record[3..self.words(0)]) {
+            visit(id_if(position < self.fixed_types), word);
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn items<'a>(&self, record: &'a [u32]) -> std::slice::ChunksExact<'a, u32> {
+        let items = if self.item == 0 { &[] } else { &record[self.words(0)..] };
+        items.chunks_exact(self.item.max(1).into())
+    }
+
+    #[inline(always)]
+    pub(crate) fn walk_item(&self, item: &[u32], mut visit: impl FnMut(Field, u32)) {
+        let field = |position| id_if(self.item_type == Some(position));
+        visit(if self.item_named { Field::String } else { field(0) }, item[0]);
+        for position in 1..self.item {
+            visit(field(position), item[usize::from(position)]);
+        }
+    }
+}
+
+#[inline(always)]
+fn id_if(is_type: bool) -> Field {
+    if is_type { Field::Type } else { Field::Value }
 }
 
 const SIZED: Layout = Layout {
@@ -91,7 +108,7 @@ const SIZED: Layout = Layout {
 const REFERENCE: Layout = Layout { third_is_type: true, ..SIZED };
 const MEMBERS: Layout = Layout { item: 3, item_named: true, item_type: Some(1), ..SIZED };
 
-static KINDS: [(Kind, &str, Layout); 21] = [
+const KINDS: [(Kind, &str, Layout); 21] = [
     (Kind::Void, "VOID", SIZED),
     (Kind::Int, "INT", Layout { fixed: 1, ..SIZED }),
     (Kind::Ptr, "PTR", REFERENCE),
@@ -118,7 +135,15 @@ static KINDS: [(Kind, &str, Layout); 21] = [
 impl Kind {
     #[inline]
     pub fn from_number(number: u8) -> Self {
-        KINDS[usize::from(number).min(Self::Unknown as usize)].0
+        const BY_NUMBER: [Kind; 256] = {
+            let (mut kinds, mut number) = ([Kind::Unknown; 256], 0);
+            while number < KINDS.len() {
+                kinds[number] = KINDS[number].0;
+                number += 1;
+            }
+            kinds
+        };
+        BY_NUMBER[usize::from(number)]
     }
 
     /// The kernel's name for it, without `BTF_KIND_`.
@@ -129,21 +154,6 @@ impl Kind {
     #[inline]
     pub fn layout(self) -> &'static Layout {
         &KINDS[self as usize].2
-    }
-
-    /// Calls `work` with the layout, which for the common kinds is a constant: the compiler then
-    /// makes a loop for each. It serves the two walks that see every word of every input.
-    #[inline(always)]
-    pub(crate) fn with_layout<T>(self, work: impl FnOnce(&Layout) -> T) -> T {
-        match self {
-            Self::Ptr | Self::Typedef | Self::Const | Self::Func => work(Self::Ptr.layout()),
-            Self::Struct | Self::Union => work(Self::Struct.layout()),
-            Self::FuncProto => work(Self::FuncProto.layout()),
-            Self::Enum => work(Self::Enum.layout()),
-            Self::Array => work(Self::Array.layout()),
-            Self::Fwd => work(Self::Fwd.layout()),
-            _ => work(self.layout()),
-        }
     }
 
     #[inline]
@@ -185,6 +195,36 @@ impl Info {
     #[inline]
     pub fn kind(self) -> Kind {
         Kind::from_number(self.kind_number())
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_any<const N: usize>(self, kinds: [Kind; N]) -> bool {
+        let set = kinds.iter().fold(0u64, |set, &kind| set | 1 << kind as u8);
+        set >> self.kind_number().min(63) & 1 != 0
+    }
+
+    /// Calls `work` with the layout, which for the common kinds is a constant: the compiler then
+    /// makes a loop for each. It serves the walks that see every word of every input.
+    ///
+    /// A `match` would become an indirect jump, which is predicted far worse than these tests.
+    #[inline(always)]
+    pub(crate) fn with_layout<T>(self, work: impl FnOnce(&Layout) -> T) -> T {
+        use Kind::*;
+        if self.is_any([Ptr, Typedef, Const, Func]) {
+            work(Ptr.layout())
+        } else if self.is_any([Struct, Union]) {
+            work(Struct.layout())
+        } else if self.is_any([FuncProto]) {
+            work(FuncProto.layout())
+        } else if self.is_any([Array]) {
+            work(Array.layout())
+        } else if self.is_any([Fwd]) {
+            work(Fwd.layout())
+        } else if self.is_any([Enum]) {
+            work(Enum.layout())
+        } else {
+            work(self.kind().layout())
+        }
     }
 
     #[inline]
@@ -234,7 +274,10 @@ mod tests {
     fn the_table_is_indexed_by_kind() {
         for (number, (kind, ..)) in KINDS.iter().enumerate() {
             assert_eq!(*kind as usize, number);
-            assert_eq!(kind.with_layout(|layout| *layout), *kind.layout());
+            assert_eq!(
+                Info::new(*kind, false, 0).unwrap().with_layout(|layout| *layout),
+                *kind.layout()
+            );
         }
     }
 

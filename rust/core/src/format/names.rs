@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::strings::{hash, starts_at};
-use super::{Btf, StrOffset, TypeId};
+use super::{Btf, Info, Kind, StrOffset, TypeId};
 use crate::Lazy;
 
 /// Building the index of a kernel costs about as much as this many scans.
@@ -51,23 +51,36 @@ impl Index {
 impl Btf {
     /// The ids of all types of that name, the base's too, in rising order.
     pub fn ids_named(&self, name: &[u8]) -> Vec<TypeId> {
-        let mut ids = Vec::new();
-        if !name.is_empty() && !name.contains(&0) {
-            self.chain().for_each(|table| table.own_ids_named(name, &mut ids));
-            ids.sort_unstable();
-        }
+        self.ids_named_by(name, |table, ids| ids.extend(table.scan_for(name)))
+    }
+
+    /// As `ids_named`, for two kinds alone. It is quicker if those are a small part of the table.
+    pub fn ids_named_of(&self, name: &[u8], kinds: [Kind; 2]) -> Vec<TypeId> {
+        let mut ids = self.ids_named_by(name, |table, ids| table.scan_kinds_for(name, kinds, ids));
+        ids.retain(|&id| self.get(id).info().is_any(kinds));
         ids
     }
 
-    fn own_ids_named(&self, name: &[u8], ids: &mut Vec<TypeId>) {
+    fn ids_named_by(&self, name: &[u8], scan: impl Fn(&Btf, &mut Vec<TypeId>)) -> Vec<TypeId> {
+        let mut ids = Vec::new();
+        if name.is_empty() || name.contains(&0) {
+            return ids;
+        }
+        for table in self.chain() {
+            let Names { scans, index } = &table.names;
+            if index.get().is_none() && scans.fetch_add(1, Relaxed) < SCANS_BEFORE_INDEX {
+                scan(table, &mut ids);
+            } else {
+                table.look_up(name, &mut ids);
+            }
+        }
+        ids.sort_unstable();
+        ids
+    }
+
+    fn look_up(&self, name: &[u8], ids: &mut Vec<TypeId>) {
         let (words, offsets) = (self.words(), self.offsets());
         let is_named = |position: usize| self.string_is(words[offsets[position] as usize], name);
-        if self.names.index.get().is_none()
-            && self.names.scans.fetch_add(1, Relaxed) < SCANS_BEFORE_INDEX
-        {
-            ids.extend(self.scan_for(name));
-            return;
-        }
         let index = self.names.index.get_or_build(|| Index::of(self));
         let mut position = index.heads[index.bucket(name)];
         while position != 0 {
@@ -75,6 +88,21 @@ impl Btf {
                 ids.push(self.first_id + position - 1);
             }
             position = index.next[position as usize];
+        }
+    }
+
+    /// Reads only the names of those kinds, which are picked from each run without a branch.
+    fn scan_kinds_for(&self, name: &[u8], kinds: [Kind; 2], ids: &mut Vec<TypeId>) {
+        const RUN: usize = 256;
+        let (words, mut picked) = (self.words(), [0u8; RUN]);
+        for (first, run) in self.own_ids().step_by(RUN).zip(self.offsets().chunks(RUN)) {
+            let mut count = 0;
+            for (position, &start) in run.iter().enumerate() {
+                picked[count % RUN] = position as u8;
+                count += usize::from(Info(words[start as usize + 1]).is_any(kinds));
+            }
+            let is_named = |&&at: &&u8| self.string_is(words[run[usize::from(at)] as usize], name);
+            ids.extend(picked[..count].iter().filter(is_named).map(|&at| first + u32::from(at)));
         }
     }
 

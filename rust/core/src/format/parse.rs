@@ -169,8 +169,12 @@ fn index_records(btf: &Btf, layout: &[u8]) -> Result<(Vec<u32>, Option<u32>, Rea
     let words = btf.words();
     let mut starts = Vec::with_capacity(words.len() / 3 + 1);
     let (mut unknown, mut reach, mut at) = (None, Reach::default(), 0);
-    while at < words.len() {
+    loop {
+        (at, reach) = index_known_records(words, at, reach, &mut starts);
         starts.push(at as u32);
+        if at == words.len() {
+            return Ok((starts, unknown, reach));
+        }
         let fault = |what: String| {
             let byte = btf.header.types.start + at * 4;
             Error::format(format!(
@@ -180,26 +184,45 @@ fn index_records(btf: &Btf, layout: &[u8]) -> Result<(Vec<u32>, Option<u32>, Rea
         };
         let cut = || fault("runs past the end of the type section".into());
         let info = Info(*words.get(at + 1).ok_or_else(cut)?);
-        let (kind, rest) = (info.kind(), &words[at..]);
-        if matches!(kind, Kind::Void | Kind::Unknown) {
-            unknown = unknown.or(Some(starts.len() as u32));
-            let len = unknown_record_words(info, layout).ok_or_else(|| {
-                let number = info.kind_number();
-                fault(format!("is of the unknown kind {number}, which no layout section describes"))
-            })?;
-            reach.string = reach.string.max(rest[0]);
-            at += rest.get(..len).ok_or_else(cut)?.len();
-            continue;
+        if is_known(info) {
+            return Err(cut());
         }
-        at += kind
-            .with_layout(
-                #[inline(always)]
-                |layout| reach.extend(rest, layout, info.vlen()),
-            )
-            .ok_or_else(cut)?;
+        unknown = unknown.or(Some(starts.len() as u32));
+        let len = unknown_record_words(info, layout).ok_or_else(|| {
+            let number = info.kind_number();
+            fault(format!("is of the unknown kind {number}, which no layout section describes"))
+        })?;
+        reach.string = reach.string.max(words[at]);
+        at += words[at..].get(..len).ok_or_else(cut)?.len();
     }
-    starts.push(at as u32);
-    Ok((starts, unknown, reach))
+}
+
+#[inline(always)]
+fn is_known(info: Info) -> bool {
+    (Kind::Int as u8..Kind::Unknown as u8).contains(&info.kind_number())
+}
+
+/// Goes on from `at` for as long as records are whole and of a known kind. With nothing else in
+/// it, the loop stays in registers.
+#[inline(never)]
+fn index_known_records(
+    words: &[u32],
+    mut at: usize,
+    mut reach: Reach,
+    starts: &mut Vec<u32>,
+) -> (usize, Reach) {
+    while let Some(rest @ &[_, info, _, ..]) = words.get(at..)
+        && let info = Info(info)
+        && is_known(info)
+        && let Some(len) = info.with_layout(
+            #[inline(always)]
+            |layout| reach.extend(rest, layout, info.vlen()),
+        )
+    {
+        starts.push(at as u32);
+        at += len;
+    }
+    (at, reach)
 }
 
 const SHORT_LIST: usize = 4;
@@ -209,15 +232,15 @@ impl Reach {
     #[inline(always)]
     fn extend(&mut self, words: &[u32], layout: &Layout, vlen: usize) -> Option<usize> {
         let record = words.get(..layout.words(vlen))?;
-        // Short lists are the rule, and the end of a loop over one is always mispredicted. So a
+        // Few parameters are the rule, and the end of a loop over them is always mispredicted. So a
         // fixed number of items is read, the last one again and again.
-        if layout.item_named && (1..=SHORT_LIST).contains(&vlen) {
+        if layout == Kind::FuncProto.layout() && (1..=SHORT_LIST).contains(&vlen) {
             self.string = self.string.max(record[0]);
-            self.id = self.id.max(if layout.third_is_type { record[2] } else { 0 });
+            self.id = self.id.max(record[2]);
             for position in 0..SHORT_LIST {
                 let item = &record[layout.words(position.min(vlen - 1))..];
                 self.string = self.string.max(item[0]);
-                self.id = self.id.max(layout.item_type.map_or(0, |at| item[usize::from(at)]));
+                self.id = self.id.max(item[1]);
             }
             return Some(record.len());
         }

@@ -63,51 +63,11 @@ impl StringIndex {
     }
 }
 
-/// Distinct strings, numbered in order of arrival. Number 0 is the empty string.
-pub(crate) struct StringPool {
-    bytes: Vec<u8>,
-    /// Where each string starts, then the end.
-    starts: Vec<u32>,
-    /// Numbers with their hashes.
-    index: HashTable<(u32, u32)>,
-}
-
-impl StringPool {
-    pub fn new() -> Self {
-        Self { bytes: Vec::new(), starts: vec![0, 0], index: HashTable::new() }
-    }
-
-    pub fn len(&self) -> usize {
-        self.starts.len() - 1
-    }
-
-    pub fn get(&self, number: u32) -> &[u8] {
-        &self.bytes
-            [self.starts[number as usize] as usize..self.starts[number as usize + 1] as usize]
-    }
-
-    pub fn intern(&mut self, text: &[u8]) -> Result<u32> {
-        if text.is_empty() {
-            return Ok(0);
-        }
-        let hash = hash(text);
-        let same = |&(number, other): &(u32, u32)| other == hash && self.get(number) == text;
-        if let Some(&(number, _)) = self.index.find(spread(hash), same) {
-            return Ok(number);
-        }
-        check_strings_len(self.bytes.len() + text.len())?;
-        let number = self.len() as u32;
-        self.bytes.extend_from_slice(text);
-        self.starts.push(self.bytes.len() as u32);
-        self.index.insert_unique(spread(hash), (number, hash), |&(_, hash)| spread(hash));
-        Ok(number)
-    }
-}
-
 /// Names may share the tail of one long string, so a small input could ask for any amount.
 const MAX_NEW_STRINGS: usize = 512 << 20;
 
-pub(super) fn check_strings_len(len: usize) -> Result<()> {
+#[inline]
+pub(crate) fn check_strings_len(len: usize) -> Result<()> {
     if len > MAX_NEW_STRINGS {
         return Err(Error::limit(format!("the limit is {} MiB of strings", MAX_NEW_STRINGS >> 20)));
     }

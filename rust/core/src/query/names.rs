@@ -30,7 +30,11 @@ pub(crate) fn searched_name(btf: &Btf, offset: StrOffset) -> Option<&[u8]> {
 /// Every type that `text` names, the base's too, by rising id.
 pub fn matches(btf: &Btf, text: &[u8], kinds: Kinds) -> Vec<TypeId> {
     let spelling = Spelling::parse(text);
-    let mut ids = btf.ids_named(&spelling.name);
+    let mut ids = match spelling.keyword {
+        Some(Kind::Enum) => btf.ids_named_of(&spelling.name, [Kind::Enum, Kind::Enum64]),
+        Some(kind) => btf.ids_named_of(&spelling.name, [kind, Kind::Fwd]),
+        None => btf.ids_named(&spelling.name),
+    };
     ids.retain(|&id| spelling.admits(btf.get(id), kinds));
     if !ids.is_empty() {
         return ids;

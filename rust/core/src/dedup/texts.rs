@@ -1,0 +1,74 @@
+//! The strings of the stored records.
+//!
+//! Threads take turns to add them, and a copy is quicker than a lookup. So short strings are stored
+//! as often as they come, and equal ones are found once, at the end.
+
+use hashbrown::HashTable;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::Result;
+use crate::format::check_strings_len;
+
+/// Numbers a stored string. 0 is the empty one.
+pub(super) type TextId = u32;
+
+/// From this length on a string is stored once, since any number of records may share it.
+const LONG: usize = 64;
+
+pub(super) struct Texts {
+    bytes: Vec<u8>,
+    /// Where each string starts, then the end.
+    starts: Vec<u32>,
+    long: HashTable<(TextId, u64)>,
+}
+
+impl Texts {
+    pub fn new() -> Self {
+        Self { bytes: Vec::new(), starts: vec![0, 0], long: HashTable::new() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    #[inline]
+    pub fn get(&self, id: TextId) -> &[u8] {
+        &self.bytes[self.starts[id as usize] as usize..self.starts[id as usize + 1] as usize]
+    }
+
+    #[inline]
+    pub fn add(&mut self, text: &[u8]) -> Result<TextId> {
+        if text.is_empty() {
+            return Ok(0);
+        }
+        if text.len() < LONG {
+            return self.append(text);
+        }
+        let hash = xxh3_64(text);
+        if let Some(&(id, _)) = self.long.find(hash, |&(id, _)| self.get(id) == text) {
+            return Ok(id);
+        }
+        let id = self.append(text)?;
+        self.long.insert_unique(hash, (id, hash), |&(_, hash)| hash);
+        Ok(id)
+    }
+
+    #[inline]
+    fn append(&mut self, text: &[u8]) -> Result<TextId> {
+        check_strings_len(self.bytes.len() + text.len())?;
+        self.bytes.extend_from_slice(text);
+        self.starts.push(self.bytes.len() as u32);
+        Ok(self.len() as TextId - 1)
+    }
+
+    /// For each string, the first that equals it.
+    pub fn firsts(&self) -> Vec<TextId> {
+        let mut seen = HashTable::with_capacity(self.len());
+        let first = |id| {
+            let text = self.get(id);
+            let same = |&other: &TextId| self.get(other) == text;
+            *seen.entry(xxh3_64(text), same, |&id| xxh3_64(self.get(id))).or_insert(id).get()
+        };
+        (0..self.len() as TextId).map(first).collect()
+    }
+}
