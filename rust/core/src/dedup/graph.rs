@@ -1,7 +1,5 @@
 //! The types around the names in doubt, with their edges recovered from shapes.
 
-use hashbrown::HashMap;
-
 use super::input::{children, each_child};
 use super::intern::{Instances, ShapeId, Shapes};
 use super::lists::Lists;
@@ -123,8 +121,10 @@ impl<'a> Selection<'a> {
         control: &Control,
     ) -> Result<(Graph, Vec<Vec<TypeId>>)> {
         let all = &self.shapes.all;
-        // For each shape met, the position and the reference of its doubtful children.
-        let mut doubts = HashMap::<ShapeId, Vec<(u32, ShapeId)>>::new();
+        // For each shape met, the position and the reference of its doubtful children. List 0
+        // stands for a shape that has not been met.
+        let (mut doubts, mut list_of) = (Lists::<(u32, ShapeId)>::new(), vec![0; all.len()]);
+        doubts.push([]);
         let mut graph = Graph { shapes: Vec::new(), edges: Lists::new() };
         let origins =
             control.map(inputs.len(), || (), |(), index| Ok(self.nodes_of(&inputs[index])))?;
@@ -141,10 +141,12 @@ impl<'a> Selection<'a> {
             for &id in ids {
                 let shape = input.shapes[id as usize];
                 graph.shapes.push(shape);
-                let doubts = doubts.entry(shape).or_insert_with(|| {
+                if list_of[shape as usize] == 0 {
                     let all = (0..).zip(children(self.shapes.record(shape)));
-                    all.filter(|&(_, child)| self.is_doubtful(child)).collect()
-                });
+                    list_of[shape as usize] = doubts.len();
+                    doubts.push(all.filter(|&(_, child)| self.is_doubtful(child)));
+                }
+                let doubts = doubts.get(list_of[shape as usize]);
                 graph.edges.push(doubts.iter().map(|&(position, reference)| {
                     while detours
                         .next_if(|detour| (detour.from, detour.position) < (id, position))

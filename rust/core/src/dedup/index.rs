@@ -24,8 +24,9 @@ impl Entry {
 
 pub(super) struct Index {
     /// Open addressing, at most half full; 0 is a free bucket. The oldest shapes are the most
-    /// common, and get their first choice.
-    buckets: Vec<ShapeId>,
+    /// common, and get their first choice. A number leaves the high bits free, and those hold more
+    /// of the hash, so that a search seldom reads another shape's entry.
+    buckets: Vec<u32>,
     entries: Vec<Entry>,
 }
 
@@ -39,10 +40,18 @@ impl Index {
         self.entries.len()
     }
 
+    #[inline]
+    fn mask(&self) -> u32 {
+        (self.buckets.len() - 1) as u32
+    }
+
     /// The number that `hash` most likely has.
     #[inline]
     pub fn guess(&self, hash: Hash) -> ShapeId {
-        self.buckets[hash as usize & (self.buckets.len() - 1)]
+        let mask = self.mask();
+        let bucket = |step| self.buckets[((hash as u32).wrapping_add(step) & mask) as usize];
+        let (first, second) = (bucket(0), bucket(1));
+        std::hint::select_unpredictable((first ^ hash as u32) <= mask, first, second) & mask
     }
 
     #[inline]
@@ -51,9 +60,10 @@ impl Index {
     }
 
     pub fn find(&self, hash: Hash) -> Option<Entry> {
-        let mask = self.buckets.len() - 1;
-        let probes = (hash as usize & mask..).map(|bucket| self.buckets[bucket & mask]);
-        probes.take_while(|&id| id != 0).map(|id| self.entry(id)).find(|entry| entry.is(hash))
+        let mask = self.mask();
+        let probes = (hash as usize & mask as usize..).map(|at| self.buckets[at & mask as usize]);
+        let alike = probes.take_while(|&it| it != 0).filter(|it| (it ^ hash as u32) <= mask);
+        alike.map(|bucket| self.entry(bucket & mask)).find(|entry| entry.is(hash))
     }
 
     /// Numbers a new hash. Without a name it is its own reference.
@@ -72,7 +82,7 @@ impl Index {
             while self.buckets[bucket] != 0 {
                 bucket = (bucket + 1) & mask;
             }
-            self.buckets[bucket] = entry.id;
+            self.buckets[bucket] = (entry.hash[0] as u32 & !(mask as u32)) | entry.id;
         }
         entry
     }

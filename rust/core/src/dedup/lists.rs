@@ -28,6 +28,10 @@ impl<T: Copy + Default> Lists<T> {
         Self { starts, items }
     }
 
+    pub fn len(&self) -> u32 {
+        self.starts.len() as u32 - 1
+    }
+
     pub fn push(&mut self, list: impl IntoIterator<Item = T>) {
         self.items.extend(list);
         self.starts.push(self.items.len() as u32);
