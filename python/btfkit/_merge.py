@@ -3,10 +3,19 @@
 from __future__ import annotations
 
 from ._btf import Btf
-from ._errors import Error, MissingBaseError, NoBtfError, UsageError, naming, prefixed, warn
+from ._errors import (
+    Error,
+    LimitError,
+    MissingBaseError,
+    NoBtfError,
+    UsageError,
+    naming,
+    prefixed,
+    warn,
+)
 from ._load import has_distilled_base, load, load_leaf
 from ._native import merge as native
-from ._sources import source_name, source_path, unbuilt
+from ._sources import may_block, source_name, source_path, unbuilt
 from ._threads import Workers
 
 TYPE_CHECKING = False
@@ -151,14 +160,23 @@ class _Gathering:
         paths = {order: source_path(source) for order, source in by_order.items()}
         files = {order: path for order, path in paths.items() if path is not None}
         others = [order for order in by_order if order not in files]
-        left = sorted(others + self._add_files(files))
-        self._workers.run(lambda task: self._add(task, left[task], by_order[left[task]]), len(left))
+        left = []
+        for order in sorted(others + self._add_files(files, lambda: True)):
+            if may_block(by_order[order]):
+                self._add(order, by_order[order], lambda: True)
+            else:
+                left.append(order)
 
-    def _add_files(self, files: dict[int, str]) -> list[int]:
+        def add(task: int) -> None:
+            self._add(left[task], by_order[left[task]], lambda: self._workers.is_wanted(task))
+
+        self._workers.run(add, len(left))
+
+    def _add_files(self, files: dict[int, str], is_wanted: Callable[[], bool]) -> list[int]:
         """Add plain files on the core's threads, and return the orders of the rest."""
         self._names.update(files)
         left = []
-        for order, error in self._merger.add_files(list(files.items()), self._workers.jobs):
+        for order, error in self._merger.add_files([*files.items()], self._workers.jobs, is_wanted):
             # A module in sysfs can still find its base.
             if error is None or isinstance(error, MissingBaseError):
                 left.append(order)
@@ -166,7 +184,7 @@ class _Gathering:
                 self._fail(order, prefixed(error, files[order]))
         return left
 
-    def _add(self, task: int, first_order: int, source: Source) -> None:
+    def _add(self, first_order: int, source: Source, is_wanted: Callable[[], bool]) -> None:
         if isinstance(source, Btf):
             self._add_one(first_order, source._name, lambda: self._on_base(first_order, source))
             return
@@ -187,7 +205,7 @@ class _Gathering:
         files = {}
         try:
             for leaf in btf_leaves(source, leave_out if self._keep_going else None):
-                if not self._workers.is_wanted(task):
+                if not is_wanted():
                     return
                 if leaf.path:
                     files[next(orders)] = leaf.path
@@ -195,8 +213,9 @@ class _Gathering:
                     self._add_one(next(orders), leaf.name, partial(load_leaf, leaf, self._base))
         except Error as error:
             leave_out(error)
-        for order in self._add_files(files):
-            self._add_one(order, files[order], partial(load, files[order], self._base))
+        for order in self._add_files(files, is_wanted):
+            if is_wanted():
+                self._add_one(order, files[order], partial(load, files[order], self._base))
 
     def _on_base(self, order: int, btf: Btf) -> Btf:
         """A table knows its base, unless that is only a distilled one."""
@@ -220,8 +239,13 @@ class _Gathering:
             raise error
 
     def finish(self, standalone: bool) -> MergedBtf:
-        table, added = self._merger.finish(standalone, self._workers.jobs)
         errors = sorted(self._errors.items())
+        try:
+            table, added = self._merger.finish(standalone, self._workers.jobs)
+        except LimitError as full:
+            # Leaving out the input that filled the table makes no room, but its error names it.
+            named = (error for _, error in errors if str(error).endswith(str(full)))
+            raise next(named, full) from None
         if not added:
             raise _nothing_to_merge([error for _, error in errors])
         for _, error in errors:

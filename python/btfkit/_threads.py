@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # Ctrl-C may reach another thread, and then does not end a wait that has no timeout.
 _POLL_SECONDS = 0.1
-# A task may be stuck on a pipe, or deep in one large file. It then ends unattended.
+# A task may be stuck on a named pipe, or deep in one large file. It then ends unattended.
 _GRACE_SECONDS = 1.0
 
 

@@ -1,6 +1,6 @@
 //! Where the core's errors become exceptions, and where long work leaves the GIL.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
 use btfkit_core::{Control, Error, ErrorKind};
 use pyo3::exceptions::PyKeyboardInterrupt;
@@ -43,13 +43,24 @@ pub fn run<T: Send>(
     jobs: Option<usize>,
     work: impl FnOnce(&Control) -> btfkit_core::Result<T> + Send,
 ) -> PyResult<T> {
+    run_while(py, jobs, |_| Ok(true), work)
+}
+
+/// As `run`, also on a thread that gets no signals: `is_wanted` can stop the work too.
+pub fn run_while<T: Send>(
+    py: Python<'_>,
+    jobs: Option<usize>,
+    is_wanted: impl Fn(Python<'_>) -> PyResult<bool> + Sync,
+    work: impl FnOnce(&Control) -> btfkit_core::Result<T> + Send,
+) -> PyResult<T> {
     let raised = Mutex::new(None);
-    let should_stop = || match (Python::attach(|py| py.check_signals()), raised.lock()) {
-        (Err(error), Ok(mut raised)) => {
-            raised.get_or_insert(error);
+    let goes_on = || Python::attach(|py| py.check_signals().and_then(|()| is_wanted(py)));
+    let should_stop = || match goes_on() {
+        Ok(goes_on) => !goes_on,
+        Err(error) => {
+            raised.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(error);
             true
         }
-        _ => false,
     };
     let result = py.detach(|| work(&Control::new(jobs).polling(&should_stop)));
     match raised.into_inner() {

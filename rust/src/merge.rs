@@ -10,7 +10,7 @@ use pyo3::exceptions::{PyBaseException, PyIndexError};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
-use crate::errors::{OrRaise, exception, run};
+use crate::errors::{OrRaise, exception, run, run_while};
 use crate::format::Table;
 
 #[pyclass(frozen, sequence, module = "btfkit._native.merge")]
@@ -91,6 +91,7 @@ impl Merger {
         py: Python<'_>,
         files: Vec<(u64, PathBuf)>,
         jobs: Option<usize>,
+        is_wanted: Py<PyAny>,
     ) -> PyResult<Vec<(u64, Option<Py<PyBaseException>>)>> {
         let add_file = |(buffer, scratch): &mut (Buffer, Scratch), index: usize| {
             let (order, path) = &files[index];
@@ -103,7 +104,8 @@ impl Merger {
             *buffer = Arc::into_inner(btf).map(Btf::into_buffer).unwrap_or_default();
             Ok(failure.map(|error| (*order, Some(error))))
         };
-        let left = run(py, jobs, |control| control.map(files.len(), Default::default, add_file))?;
+        let add_all = |control: &Control| control.map(files.len(), Default::default, add_file);
+        let left = run_while(py, jobs, |py| is_wanted.call0(py)?.is_truthy(py), add_all)?;
         let raised = |error| exception(error).into_value(py);
         Ok(left.into_iter().flatten().map(|(order, error)| (order, error.map(raised))).collect())
     }

@@ -109,6 +109,21 @@ def test_names_of_every_length_count_to_their_last_letter():
     assert btfkit.merge(ending, declared).types(kind=Kind.FWD) == []
 
 
+def test_every_item_of_a_long_record_counts():
+    """Such a record is hashed in pieces."""
+
+    def enum(changed):
+        items = tuple((f"ENUMERATOR_{n}", int(n == changed)) for n in range(600))
+        return table(Record(Kind.ENUM, "e", 4, items))
+
+    assert len(btfkit.merge([enum(changed) for changed in range(601)] * 2)) == 601
+
+
+def test_a_variant_tag_counts_on_a_pointer_too():
+    tag = Record(Kind.DECL_TAG, "rust:x", 2, fixed=(0xFFFF_FFFF,))
+    assert count(btfkit.merge(table(INT, ptr(1)), table(INT, ptr(1), tag)), "", Kind.PTR) == 2
+
+
 def test_variables_and_sections_are_all_kept():
     section = Record(Kind.DATASEC, ".data", 4, ((2, 0, 4),))
     one = table(INT, var("v", 1), section)

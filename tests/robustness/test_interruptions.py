@@ -4,6 +4,7 @@ import gc
 import gzip
 import os
 import resource
+import select
 import signal
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from capped import Child, run_capped
 from commands import OLD_OUTPUT, sound_files
 from hostile import chain, dwarf_chain
 
+import btfkit
 from support import BTFKIT, cli
 
 WRITERS = [
@@ -146,9 +148,13 @@ def test_a_stream_that_is_not_open(line, status, message, folder):
     assert message in done.stderr and "Traceback" not in done.stderr
 
 
-def _cpu_seconds(pid):
+def _process_status(pid):
     with open(f"/proc/{pid}/stat") as stat:
-        user, system = stat.read().rpartition(")")[2].split()[11:13]
+        return stat.read().rpartition(")")[2].split()
+
+
+def _cpu_seconds(pid):
+    user, system = _process_status(pid)[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
@@ -206,12 +212,57 @@ def test_ctrl_c_that_arrives_in_a_finalizer(folder):
     assert content_of(folder) == sound_files()
 
 
-def test_ctrl_c_while_threads_wait_for_pipes(folder):
+def _wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["merge a b -o out", "merge - a -o out", "compat good.o a good.o", "compat good.o - good.o"],
+)
+def test_ctrl_c_while_waiting_for_a_pipe(command, folder):
+    """A whole process, since a thread that is left behind can break Python's exit."""
     os.mkfifo(folder / "a")
     os.mkfifo(folder / "b")
-    child = Child("merge", "a", "b", "-o", "out", "--jobs", "2", cwd=folder)
-    # Opening returns once the child reads, which it then does for as long as the pipe is open.
-    with open(folder / "a", "wb"), open(folder / "b", "wb"):
-        os.kill(child.pid, signal.SIGINT)
-        assert child.wait()[:3] == (130, b"", "")
+    with open(folder / "a", "r+b", buffering=0) as pipe:
+        child = subprocess.Popen(
+            [*BTFKIT, *command.split(), "--jobs", "2"],
+            cwd=folder,
+            stdin=pipe,
+            stderr=subprocess.PIPE,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+        try:
+            # Once it has taken this and sleeps again, the child is waiting for more.
+            pipe.write(b"\x9f")
+            _wait_until(lambda: not select.select([pipe], [], [], 0)[0])
+            _wait_until(lambda: _process_status(child.pid)[0] == "S")
+            child.send_signal(signal.SIGINT)
+            assert (child.communicate(timeout=60)[1], child.returncode) == (b"", 130)
+        finally:
+            child.kill()
     assert (folder / "out").read_bytes() == OLD_OUTPUT
+
+
+def test_ctrl_c_stops_the_threads_that_read_directories(folder, long_inputs):
+    for number in range(5000):
+        os.link(long_inputs / "table", folder / f"{number}.btf")
+
+    def merge_until_interrupted():
+        try:
+            btfkit.merge([folder] * 8, keep_going=True, jobs=2)
+        except KeyboardInterrupt:
+            _wait_until(lambda: len(os.listdir("/proc/self/task")) == 1)
+            os._exit(0)
+
+    child = Child("merge", prepare=merge_until_interrupted)
+    # Two threads walk the directories, and then each starts another to read them.
+    _wait_until(lambda: len(os.listdir(f"/proc/{child.pid}/task")) == 5)
+    before = _cpu_seconds(child.pid)
+    os.kill(child.pid, signal.SIGINT)
+    outcome = child.wait()
+    assert outcome.status == 0
+    assert outcome.cpu_seconds < before + 2

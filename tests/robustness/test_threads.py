@@ -1,4 +1,4 @@
-"""The threads behind `jobs=`: order of errors, and Ctrl-C at every step of the waiting thread."""
+"""The threads behind `jobs=`: order of errors, and Ctrl-C at many steps of the waiting thread."""
 
 import _thread
 import itertools
@@ -20,11 +20,12 @@ def test_each_task_runs_once(jobs):
 
 
 def test_the_error_of_the_first_task_wins_though_it_comes_last():
-    workers, started = Workers(2), []
+    workers, started, deadline = Workers(2), [], time.monotonic() + 60
 
     def task(index):
         started.append(index)
         while index == 0 and workers.is_wanted(2):
+            assert time.monotonic() < deadline
             time.sleep(0.001)
         raise ValueError(index, workers.is_wanted(index))
 
@@ -40,7 +41,7 @@ def test_the_caller_is_called_back_while_it_waits():
         callers.add(threading.get_ident())
         called_back.set()
 
-    Workers(1).run(lambda _: called_back.wait(), 1, on_wait)
+    Workers(1).run(lambda _: called_back.wait(60), 1, on_wait)
     assert callers == {threading.get_ident()}
 
 
@@ -70,7 +71,7 @@ def _interrupt_at(step):
 
 
 @pytest.mark.parametrize("step", range(0, 150, 3))
-def test_ctrl_c_at_any_instruction_stops_every_thread(step):
+def test_ctrl_c_between_instructions_stops_every_thread(step):
     workers, running, deadline = Workers(2), set(), time.monotonic() + 60
 
     def task(index):

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Self, final
 
 from .._errors import Error
@@ -20,9 +21,12 @@ class Merger:
 
     def __new__(cls, base: Table | None, dedup: bool) -> Self: ...
     def add_files(
-        self, files: list[tuple[int, str]], jobs: int | None
+        self, files: list[tuple[int, str]], jobs: int | None, is_wanted: Callable[[], bool]
     ) -> list[tuple[int, Error | None]]:
-        """Add (order, path) pairs. Returns those left out; a container has no error."""
+        """Add (order, path) pairs. Returns those left out; a container has no error.
+
+        Once `is_wanted` is false, it stops with a `KeyboardInterrupt`.
+        """
     def add_table(self, order: int, table: Table) -> None: ...
     def finish(
         self, standalone: bool, jobs: int | None

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, cast
 
@@ -13,7 +14,7 @@ from .._btf import Btf
 from .._errors import BaseMismatchError, Error, MissingBaseError, NoBtfError, UsageError, warn
 from .._load import load, load_leaf
 from .._progress import progress_bar
-from .._sources import source_name
+from .._sources import may_block, source_name
 from .._sources.images import is_bpf_object
 from .._sources.leaves import Leaf, btf_leaves, btf_leaves_by_file
 from .._sources.names import file_key, output_stem
@@ -125,9 +126,7 @@ def for_each_kernel(
         raise UsageError("no kernel is given")
     workers = Workers(jobs)
     files = [
-        _File(number, found)
-        for number, source in enumerate(sources)
-        for found in ([iter([source])] if isinstance(source, Btf) else btf_leaves_by_file(source))
+        _File(number, found) for number, source in enumerate(sources) for found in _files_of(source)
     ]
     module_leaves = [
         module
@@ -154,6 +153,16 @@ def for_each_kernel(
         warn(f"{min(run.objects)} is a BPF object, and was taken for a kernel")
     names, results = zip(*(run.done[place] for place in sorted(run.done)), strict=True)
     return list(map(Done, _row_names(names), _file_stems(names), results))
+
+
+def _files_of(source: Source) -> Sequence[Iterator[Leaf] | Iterator[Btf]]:
+    if isinstance(source, Btf):
+        return [iter([source])]
+    if may_block(source):
+        found = btf_leaves(source)
+        # A stream is read whole for its first leaf.
+        return [chain([next(found)], found)]
+    return btf_leaves_by_file(source)
 
 
 def _names_of(kernel: Leaf | Btf) -> _Names:

@@ -52,6 +52,14 @@ def source_name(source: Source) -> str:
     return "<stream>" if hasattr(source, "read") else "<bytes>"
 
 
+def may_block(source: Source) -> bool:
+    """Whether it is an open pipe or terminal, which only the calling thread should read.
+
+    Ctrl-C cannot end another thread's read, and Python aborts at exit if that holds standard input.
+    """
+    return isinstance(source, io.IOBase) and not source.closed and not source.seekable()
+
+
 def read_source(source: Source) -> bytes:
     """All of a source's bytes as they are, still compressed if they were."""
     source = unbuilt(source)

@@ -20,12 +20,24 @@ const STRING: usize = BLOCK + size_of::<Hash>();
 /// The most that a record's head, or one of its items, takes.
 const PART: usize = STRING + 3 * size_of::<Hash>();
 
+/// A longer record is hashed in pieces, each of which starts with the hash of the one before.
+const PIECE: usize = 4096;
+
+/// Where a record's bytes are put together.
+pub(super) struct Space([u8; PIECE + PART]);
+
+impl Default for Space {
+    fn default() -> Self {
+        Self([0; PIECE + PART])
+    }
+}
+
 #[inline(always)]
 pub(super) fn is_empty(text: &[u8]) -> bool {
     text.first().is_none_or(|&byte| byte == 0)
 }
 
-/// A hash that no record and no name has. `what` is below 256.
+/// A hash that no record and no name has. `what` is 0 or 1.
 pub(super) fn special(what: u32, a: u64, b: u32) -> Hash {
     xxh3_128(bytemuck::bytes_of(&[0, what, a as u32, (a >> 32) as u32, b]))
 }
@@ -45,7 +57,7 @@ pub(super) fn hash_record(
     input: &impl Input,
     words: &[u32],
     layout: &Layout,
-    space: &mut Vec<u8>,
+    Space(space): &mut Space,
     mut reference: impl FnMut(u32) -> Hash,
 ) -> Hash {
     let info = Info(words[1]);
@@ -56,21 +68,28 @@ pub(super) fn hash_record(
         let (head, target) = (bytemuck::cast([0, info.0]), reference(record[2]));
         return xxh3_128(bytemuck::bytes_of(&[head, target as u64, (target >> 64) as u64]));
     }
-    let room = (1 + layout.items(record).len()) * PART;
-    if space.len() < room {
-        *space = vec![0; room];
-    }
-    let space = &mut space[..];
     let mut head = Part::at(space, 0);
     head.put(info.0.to_ne_bytes());
     layout.walk_head(record, |field, word| head.put_field(field, word, &mut reference));
     let mut len = head.end_with(name);
     for item in layout.items(record) {
+        if len > PIECE {
+            len = start_next_piece(space, len);
+        }
         let mut part = Part::at(space, len);
         layout.walk_item(item, |field, word| part.put_field(field, word, &mut reference));
         len += if layout.item_named { part.end_with(input.string(item[0])) } else { part.len };
     }
     xxh3_128(&space[..len])
+}
+
+#[inline(always)]
+fn start_next_piece(space: &mut [u8], len: usize) -> usize {
+    let hash = xxh3_128(&space[..len]);
+    let mut part = Part::at(space, 0);
+    part.put(bytemuck::cast::<_, [u8; 8]>([0u32, 2]));
+    part.put(hash.to_ne_bytes());
+    part.len
 }
 
 /// Space of a fixed size with the string last, so that no store in it needs a bounds check.

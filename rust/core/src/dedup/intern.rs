@@ -33,17 +33,18 @@ impl Shape {
 /// What the threads of a merge share. Storing records is slow, and must not hold up lookups.
 pub(super) struct Table {
     index: RwLock<Index>,
-    shapes: Mutex<Shapes>,
+    /// An error once a record did not fit: the index then has shapes that were never stored.
+    shapes: Mutex<Result<Shapes>>,
 }
 
 impl Table {
     pub fn new() -> Self {
         let shapes =
             Shapes { all: vec![Shape::default()], words: vec![0; 3], strings: Texts::new() };
-        Self { index: RwLock::new(Index::new()), shapes: Mutex::new(shapes) }
+        Self { index: RwLock::new(Index::new()), shapes: Mutex::new(Ok(shapes)) }
     }
 
-    pub fn into_shapes(self) -> Shapes {
+    pub fn into_shapes(self) -> Result<Shapes> {
         self.shapes.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -157,16 +158,23 @@ pub(super) fn intern(
         known = index.len();
         drop(index);
         let mut stored = table.shapes.lock().unwrap_or_else(PoisonError::into_inner);
-        for id in missing.iter().map(|&id| id as usize) {
-            let (role, reference) = (hashes.role[id], references[id]);
-            let start = match role {
-                Role::Pinned => hashes.pin[id],
-                _ => stored.store(input, record(input, id as TypeId), references)?,
-            };
-            let in_base = base.map_or(0, |base| base.group(hashes.shape[id]));
-            // For a type with no name, the second replaces the first.
-            stored.set(reference, Shape { reference, role: Role::Name, ..Shape::default() });
-            stored.set(shapes[id], Shape { start, reference, role, in_base });
+        let store = |stored: &mut Shapes| {
+            for id in missing.iter().map(|&id| id as usize) {
+                let (role, reference) = (hashes.role[id], references[id]);
+                let start = match role {
+                    Role::Pinned => hashes.pin[id],
+                    _ => stored.store(input, record(input, id as TypeId), references)?,
+                };
+                let in_base = base.map_or(0, |base| base.group(hashes.shape[id]));
+                // For a type with no name, the second replaces the first.
+                stored.set(reference, Shape { reference, role: Role::Name, ..Shape::default() });
+                stored.set(shapes[id], Shape { start, reference, role, in_base });
+            }
+            Ok(())
+        };
+        if let Err(error) = stored.as_mut().map_err(|error| error.clone()).and_then(store) {
+            *stored = Err(error.clone());
+            return Err(error);
         }
     }
     let detours = scratch.detours(input, hashes, known);

@@ -176,7 +176,7 @@ impl Merger {
         pointer_size: Option<u32>,
         control: &Control,
     ) -> Result<Merged> {
-        let shapes = self.shapes.into_shapes();
+        let shapes = self.shapes.into_shapes()?;
         let mut inputs = self.inputs.into_inner().unwrap_or_else(PoisonError::into_inner);
         inputs.sort_unstable_by_key(|input| input.order);
         let mut resolve = || resolve::resolve(&shapes, &mut inputs, control);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::batches::{Batches, take_done};
-use super::encoding::{Hash, hash_name, hash_record, is_empty, special};
+use super::encoding::{Hash, Space, hash_name, hash_record, is_empty, special};
 use super::input::{Input, children, exact_string, record, words_from};
 use super::{Digest, Part};
 use crate::format::{Info, Kind, Layout, TypeId};
@@ -51,7 +51,7 @@ pub(super) struct Hashes {
     batches: Batches,
     anchors: Vec<TypeId>,
     stack: Vec<TypeId>,
-    bytes: Vec<u8>,
+    space: Box<Space>,
 }
 
 impl Hashes {
@@ -217,7 +217,7 @@ impl Hashes {
             input,
             words_from(input, id),
             layout,
-            &mut self.bytes,
+            &mut self.space,
             #[inline(always)]
             |child| {
                 is_ready &= references[child as usize] > CYCLE;
@@ -238,7 +238,7 @@ impl Hashes {
             let hash = Info(words[1]).with_layout(
                 #[inline(always)]
                 |layout| {
-                    hash_record(input, words, layout, &mut self.bytes, |id| references[id as usize])
+                    hash_record(input, words, layout, &mut self.space, |id| references[id as usize])
                 },
             );
             self.shape[id as usize] = self.with_variant_tags(id, hash);

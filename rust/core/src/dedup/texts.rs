@@ -1,7 +1,7 @@
 //! The strings of the stored records.
 //!
 //! Threads take turns to add them, and a copy is quicker than a lookup. So short strings are stored
-//! as often as they come, and equal ones are found once, at the end.
+//! as often as they come, up to a budget, and equal ones are found once, at the end.
 
 use hashbrown::HashTable;
 use xxhash_rust::xxh3::xxh3_64;
@@ -15,16 +15,22 @@ pub(super) type TextId = u32;
 /// From this length on a string is stored once, since any number of records may share it.
 const LONG: usize = 64;
 
+/// Once the strings take this much memory, short ones are stored once too.
+const COPY_BUDGET: usize = 96 << 20;
+
+/// What a string takes besides its bytes, here and in the writer.
+const OVERHEAD: usize = 16;
+
 pub(super) struct Texts {
     bytes: Vec<u8>,
     /// Where each string starts, then the end.
     starts: Vec<u32>,
-    long: HashTable<(TextId, u64)>,
+    shared: HashTable<(TextId, u64)>,
 }
 
 impl Texts {
     pub fn new() -> Self {
-        Self { bytes: Vec::new(), starts: vec![0, 0], long: HashTable::new() }
+        Self { bytes: Vec::new(), starts: vec![0, 0], shared: HashTable::new() }
     }
 
     pub fn len(&self) -> usize {
@@ -41,21 +47,22 @@ impl Texts {
         if text.is_empty() {
             return Ok(0);
         }
-        if text.len() < LONG {
+        if text.len() < LONG && self.bytes.len() + self.len() * OVERHEAD < COPY_BUDGET {
             return self.append(text);
         }
         let hash = xxh3_64(text);
-        if let Some(&(id, _)) = self.long.find(hash, |&(id, _)| self.get(id) == text) {
+        if let Some(&(id, _)) = self.shared.find(hash, |&(id, _)| self.get(id) == text) {
             return Ok(id);
         }
         let id = self.append(text)?;
-        self.long.insert_unique(hash, (id, hash), |&(_, hash)| hash);
+        self.shared.insert_unique(hash, (id, hash), |&(_, hash)| hash);
         Ok(id)
     }
 
     #[inline]
     fn append(&mut self, text: &[u8]) -> Result<TextId> {
-        check_strings_len(self.bytes.len() + text.len())?;
+        // Copies do not count. The writer holds the result to the exact limit.
+        check_strings_len((self.bytes.len() + text.len()).saturating_sub(COPY_BUDGET))?;
         self.bytes.extend_from_slice(text);
         self.starts.push(self.bytes.len() as u32);
         Ok(self.len() as TextId - 1)
