@@ -10,6 +10,7 @@ pub mod check;
 pub mod codec;
 pub mod compression;
 mod control;
+mod cpu;
 pub mod dedup;
 pub mod diff;
 pub mod disasm;

@@ -31,6 +31,9 @@ pub fn has_room_for_thread() -> bool {
     memmap2::MmapMut::map_anon(THREAD_BYTES).is_ok()
 }
 
+/// How many steps of a loop it takes for a `prefetch` to arrive.
+pub(crate) const AHEAD: usize = 16;
+
 /// Asks for an item to be fetched into the cache, and does not wait. `at` may be out of range.
 #[inline(always)]
 pub(crate) fn prefetch<T>(items: &[T], at: usize) {

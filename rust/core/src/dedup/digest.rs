@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use hashbrown::{HashMap, HashSet, HashTable};
+use hashbrown::{HashMap, HashSet};
 
 use super::encoding::Hash;
 use super::excerpt::Excerpt;
+use super::index::Index as Numbers;
 use super::input::{Flattened, Input, Whole};
 use super::lists::Lists;
 use super::matching;
@@ -38,8 +39,7 @@ struct Content {
 struct Index {
     /// For each type, the first one that no walk can tell from it. Only those are reused.
     originals: Vec<TypeId>,
-    group_of_shape: HashTable<Group>,
-    shape_of_group: Vec<Hash>,
+    group_of_shape: Numbers,
     groups: Lists<TypeId>,
     /// For each type, its original's group and bit.
     places: Vec<(Group, Candidates)>,
@@ -56,8 +56,8 @@ const UNIQUE: u8 = 1 << 7;
 impl Index {
     /// `ids` and `originals` are by position.
     fn new(hashes: &Hashes, ids: &[TypeId], originals: Vec<TypeId>) -> Self {
-        let mut group_of_shape = HashTable::with_capacity(originals.len());
-        let mut shape_of_group = vec![0];
+        let mut group_of_shape = Numbers::new();
+        group_of_shape.reserve(originals.len());
         let mut definitions = HashMap::<_, Vec<_>>::new();
         let (mut places, mut sizes) = (vec![(0, 0)], vec![0u32]);
         for (position, &original) in originals.iter().enumerate().skip(1) {
@@ -65,18 +65,8 @@ impl Index {
                 places.push(places[ids.partition_point(|&id| id < original)]);
                 continue;
             }
-            let (shape, shape_of) =
-                (hashes.shape[position], |&it: &Group| shape_of_group[it as usize]);
-            let entry = group_of_shape.entry(
-                shape as u64,
-                |it| shape_of(it) == shape,
-                |it| shape_of(it) as u64,
-            );
-            let group = *entry.or_insert(sizes.len() as Group).get();
-            if group as usize == sizes.len() {
-                sizes.push(0);
-                shape_of_group.push(shape);
-            }
+            let (group, is_new) = group_of_shape.insert(hashes.shape[position], None);
+            sizes.extend(is_new.then_some(0));
             places.push((group, Candidates::checked_shl(1, sizes[group as usize]).unwrap_or(0)));
             sizes[group as usize] += 1;
             if hashes.role[position] == Role::Definition {
@@ -100,16 +90,7 @@ impl Index {
             undeclared[group] =
                 sizes[group] & UNIQUE != 0 && !declared.contains(&hashes.reference[at]);
         }
-        Self {
-            originals,
-            group_of_shape,
-            shape_of_group,
-            groups,
-            places,
-            definitions,
-            sizes,
-            undeclared,
-        }
+        Self { originals, group_of_shape, groups, places, definitions, sizes, undeclared }
     }
 }
 
@@ -134,6 +115,7 @@ impl Digest {
 
     fn of(btf: &Arc<Btf>, input: &impl Input, ids: &[TypeId], positions: Vec<TypeId>) -> Self {
         let mut hashes = Hashes::default();
+        hashes.keeps_order = true;
         hashes.compute(input, SERIAL, None);
         let index = Index::new(&hashes, ids, ids.to_vec());
         let content = Arc::new(Content { positions, hashes, index });
@@ -185,18 +167,20 @@ impl Digest {
         self.content.index.definitions.get(&name).map_or(&[], Vec::as_slice)
     }
 
-    /// The group of each shape. Most follow that of the one before, as their types do in the base.
+    /// The group of each shape.
     pub fn groups(&self, shapes: &[Hash]) -> Vec<Group> {
-        let Index { group_of_shape, shape_of_group, .. } = &self.content.index;
-        let mut next = 0;
-        let group = |&shape: &Hash| {
-            let is_it = |&group: &Group| shape_of_group.get(group as usize) == Some(&shape);
-            let found = Some(next)
-                .filter(is_it)
-                .or_else(|| group_of_shape.find(shape as u64, is_it).copied());
-            found.inspect(|group| next = group + 1).unwrap_or(0)
-        };
-        shapes.iter().map(group).collect()
+        let mut groups = vec![0; shapes.len()];
+        self.content.index.group_of_shape.find_all(shapes, &mut groups);
+        groups
+    }
+
+    pub fn group(&self, id: TypeId) -> Group {
+        self.content.index.places[self.position(id)].0
+    }
+
+    /// The first type of a group, or 0 if it is empty.
+    pub fn sole(&self, group: Group) -> TypeId {
+        self.content.index.groups.get(group).first().copied().unwrap_or(0)
     }
 
     pub fn everyone(&self, group: Group) -> Candidates {

@@ -1,35 +1,47 @@
-//! The bytes that stand for a record or a name, and their hash.
+//! The hash of a record or a name.
 //!
-//! No two things have the same bytes: a record's start with its info word, which is never zero and
-//! fixes the place of all that follows, and every other form starts with a zero word.
+//! It is NH, the hash inside UMAC: each 16 bytes are added to a key of their own, the two halves
+//! are multiplied, and the products are summed. Two different things collide for at most one choice
+//! of keys in 2^64, and each process draws its own. Unlike a library's hash of bytes, it takes the
+//! fields from where they lie, and no product waits for another.
 
-use wide::u8x16;
-use xxhash_rust::xxh3::xxh3_128;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
 
-use super::input::Input;
+use xxhash_rust::xxh3::xxh3_128_with_seed;
+
+use super::input::{BLOCK, Input, nuls_of};
 use crate::format::{Field, Info, Kind, Layout};
 
 pub(super) type Hash = u128;
 
-/// Strings are copied in whole blocks, which beats finding their end first.
-const BLOCK: usize = 32;
+/// A shorter name leaves the block's last word free. A longer one is hashed first.
+const SHORT: usize = BLOCK - 4;
 
-/// The most that a string takes: one that fills a block is followed by its hash.
-const STRING: usize = BLOCK + size_of::<Hash>();
+/// A longer list is hashed in pieces, each of which starts with the hash of the one before.
+const PIECE: usize = 32;
 
-/// The most that a record's head, or one of its items, takes.
-const PART: usize = STRING + 3 * size_of::<Hash>();
+/// It is set in every hash.
+pub(super) const HASHED: Hash = 1 << 127;
 
-/// A longer record is hashed in pieces, each of which starts with the hash of the one before.
-const PIECE: usize = 4096;
+/// For a record's head, or for one of its items.
+type Keys = [u128; 4];
 
-/// Where a record's bytes are put together.
-pub(super) struct Space([u8; PIECE + PART]);
+pub(super) struct Hasher {
+    head: Keys,
+    items: [Keys; PIECE],
+    pub void: Hash,
+}
 
-impl Default for Space {
-    fn default() -> Self {
-        Self([0; PIECE + PART])
-    }
+/// Stands in the place of a record's info word, which is never as small.
+#[derive(Clone, Copy)]
+enum Form {
+    Name = 1,
+    Place,
+    Pinned,
+    Tag,
+    Tagged,
+    Piece,
 }
 
 #[inline(always)]
@@ -37,118 +49,162 @@ pub(super) fn is_empty(text: &[u8]) -> bool {
     text.first().is_none_or(|&byte| byte == 0)
 }
 
-/// A hash that no record and no name has. `what` is 0 or 1.
-pub(super) fn special(what: u32, a: u64, b: u32) -> Hash {
-    xxh3_128(bytemuck::bytes_of(&[0, what, a as u32, (a >> 32) as u32, b]))
-}
-
-#[inline(always)]
-pub(super) fn hash_name(flavour: Kind, name: &[u8]) -> Hash {
-    let mut space = [0; PART];
-    let mut part = Part { space: &mut space, len: 0 };
-    part.put(bytemuck::cast::<_, [u8; 8]>([0, flavour as u32 | 1 << 8]));
-    let len = part.end_with(name);
-    xxh3_128(&space[..len])
-}
-
-/// Hashes the record at the start of `words`, with what `reference` gives for each id in it.
-#[inline(always)]
-pub(super) fn hash_record(
-    input: &impl Input,
-    words: &[u32],
-    layout: &Layout,
-    Space(space): &mut Space,
-    mut reference: impl FnMut(u32) -> Hash,
-) -> Hash {
-    let info = Info(words[1]);
-    let record = &words[..layout.words(info.vlen())];
-    let name = input.string(record[0]);
-    // Two types in five are pointers and qualifiers, which need no buffer.
-    if layout == Kind::Ptr.layout() && is_empty(name) {
-        let (head, target) = (bytemuck::cast([0, info.0]), reference(record[2]));
-        return xxh3_128(bytemuck::bytes_of(&[head, target as u64, (target >> 64) as u64]));
+impl Hasher {
+    pub fn get() -> &'static Self {
+        static HASHER: LazyLock<Hasher> = LazyLock::new(|| {
+            let (random, mut count) = (RandomState::new(), 0u32..);
+            let mut half = || u128::from(random.hash_one(count.next()));
+            let mut keys = || [(); 4].map(|()| half() << 64 | half());
+            Hasher { head: keys(), void: keys()[0] | HASHED, items: [(); PIECE].map(|()| keys()) }
+        });
+        &HASHER
     }
-    let mut head = Part::at(space, 0);
-    head.put(info.0.to_ne_bytes());
-    layout.walk_head(record, |field, word| head.put_field(field, word, &mut reference));
-    let mut len = head.end_with(name);
-    for item in layout.items(record) {
-        if len > PIECE {
-            len = start_next_piece(space, len);
+
+    #[inline(always)]
+    fn form(&self, form: Form, name: &[u8], values: [u32; 3], references: [Hash; 2]) -> Hash {
+        let values = [form as u32, values[0], values[1], values[2]];
+        mixed(Part { values, value_count: 4, references, id_count: 2 }.sum(&self.head, Some(name)))
+    }
+
+    #[inline(always)]
+    pub fn name(&self, flavour: Kind, name: &[u8]) -> Hash {
+        let values = [(Form::Name as u32) | (flavour as u32) << 8, 0, 0, 0];
+        mixed(Part { values, value_count: 1, ..Part::default() }.sum(&self.head, Some(name)))
+    }
+
+    /// Stands for one type of one input alone.
+    pub fn place(&self, serial: u64, id: u32) -> Hash {
+        self.form(Form::Place, NO_NAME, [id, serial as u32, (serial >> 32) as u32], [0; 2])
+    }
+
+    /// Stands for a type of the base.
+    #[inline]
+    pub fn pinned(&self, id: u32) -> Hash {
+        self.form(Form::Pinned, NO_NAME, [id, 0, 0], [0; 2])
+    }
+
+    pub fn tag(&self, component: u32, text: &[u8]) -> Hash {
+        self.form(Form::Tag, text, [component, 0, 0], [0; 2])
+    }
+
+    pub fn tagged(&self, hash: Hash, tag: Hash) -> Hash {
+        self.form(Form::Tagged, NO_NAME, [0; 3], [hash, tag])
+    }
+
+    /// Hashes the record at the start of `words`, with what `reference` gives for each id in it.
+    /// `may_have_name` is false only if the record's name is known to be empty.
+    #[inline(always)]
+    pub fn record(
+        &self,
+        input: &impl Input,
+        words: &[u32],
+        layout: &Layout,
+        may_have_name: bool,
+        mut reference: impl FnMut(u32) -> Hash,
+    ) -> Hash {
+        let info = Info(words[1]);
+        let record = &words[..layout.words(info.vlen())];
+        let mut head = Part::default();
+        head.add(Field::Value, info.0, &mut reference);
+        layout.walk_head(record, |field, word| head.add(field, word, &mut reference));
+        let mut sum = head.sum(&self.head, may_have_name.then(|| input.string(record[0])));
+        let mut items = layout.items(record);
+        loop {
+            for (keys, item) in self.items.iter().zip(&mut items) {
+                let mut part = Part::default();
+                layout.walk_item(item, |field, word| part.add(field, word, &mut reference));
+                let name = layout.item_named.then(|| input.string(item[0]));
+                sum = sum.wrapping_add(part.sum(keys, name));
+            }
+            if items.len() == 0 {
+                return mixed(sum);
+            }
+            sum = self.form(Form::Piece, NO_NAME, [0; 3], [mixed(sum), 0]);
         }
-        let mut part = Part::at(space, len);
-        layout.walk_item(item, |field, word| part.put_field(field, word, &mut reference));
-        len += if layout.item_named { part.end_with(input.string(item[0])) } else { part.len };
     }
-    xxh3_128(&space[..len])
 }
 
-#[inline(always)]
-fn start_next_piece(space: &mut [u8], len: usize) -> usize {
-    let hash = xxh3_128(&space[..len]);
-    let mut part = Part::at(space, 0);
-    part.put(bytemuck::cast::<_, [u8; 8]>([0u32, 2]));
-    part.put(hash.to_ne_bytes());
-    part.len
+const NO_NAME: &[u8] = &[0; BLOCK];
+
+/// A head or an item, but for its name. None has more than four values or two ids.
+#[derive(Default)]
+struct Part {
+    values: [u32; 4],
+    value_count: usize,
+    references: [Hash; 2],
+    id_count: usize,
 }
 
-/// Space of a fixed size with the string last, so that no store in it needs a bounds check.
-struct Part<'a> {
-    space: &'a mut [u8; PART],
-    len: usize,
-}
-
-impl<'a> Part<'a> {
+impl Part {
     #[inline(always)]
-    fn at(space: &'a mut [u8], start: usize) -> Self {
-        Self { space: space[start..].first_chunk_mut().expect("there is room"), len: 0 }
-    }
-
-    #[inline(always)]
-    fn put<const N: usize>(&mut self, bytes: [u8; N]) {
-        self.space[self.len..][..N].copy_from_slice(&bytes);
-        self.len += N;
-    }
-
-    #[inline(always)]
-    fn put_field(&mut self, field: Field, word: u32, reference: &mut impl FnMut(u32) -> Hash) {
+    fn add(&mut self, field: Field, word: u32, reference: &mut impl FnMut(u32) -> Hash) {
         match field {
-            Field::Value => self.put(word.to_ne_bytes()),
-            Field::Type => self.put(reference(word).to_ne_bytes()),
+            Field::Value => {
+                self.values[self.value_count] = word;
+                self.value_count += 1;
+            }
+            Field::Type => {
+                self.references[self.id_count] = reference(word);
+                self.id_count += 1;
+            }
             Field::String => {}
         }
     }
 
-    /// Puts `text` as far as its first NUL or its end, and gives the length of the part.
+    /// A member takes two products. Its reference can share a block with its name, since no input
+    /// can tell how two references differ.
     #[inline(always)]
-    fn end_with(self, text: &[u8]) -> usize {
-        let space = &mut self.space[self.len..][..STRING];
-        if let Some(block) = text.first_chunk::<BLOCK>()
-            && let Some(nul) = first_nul(block)
-        {
-            space[..BLOCK].copy_from_slice(block);
-            return self.len + nul + 1;
+    fn sum(self, keys: &Keys, name: Option<&[u8]>) -> u128 {
+        let [start, end] = name.map_or([0; 2], |name| block_of(name, keys));
+        let [a, b, c, d] = self.values;
+        let sum = product(start ^ self.references[0], keys[0])
+            .wrapping_add(product(end | u128::from(a) << 96, keys[1]));
+        let further = u128::from(b) | u128::from(c) << 32 | u128::from(d) << 64;
+        match (self.value_count, self.id_count) {
+            (..2, ..2) => sum,
+            (_, ..2) => sum.wrapping_add(product(further, keys[2])),
+            _ => sum
+                .wrapping_add(product(further, keys[2]))
+                .wrapping_add(product(self.references[1], keys[3])),
         }
-        self.len + put_any_string(space, text)
     }
 }
 
-#[inline(never)]
-fn put_any_string(space: &mut [u8], text: &[u8]) -> usize {
-    let text = &text[..memchr::memchr(0, text).unwrap_or(text.len())];
-    if text.len() < BLOCK {
-        space[..text.len()].copy_from_slice(text);
-        space[text.len()] = 0;
-        return text.len() + 1;
+/// Takes `text` as far as its first NUL or its end.
+#[inline(always)]
+fn block_of(text: &[u8], keys: &Keys) -> [u128; 2] {
+    static MASKS: [[u8; BLOCK]; 2] = [[0xFF; BLOCK], [0; BLOCK]];
+    if let Some(block) = text.first_chunk()
+        && let len @ ..SHORT = nuls_of(block).trailing_zeros() as usize
+    {
+        let mask = &MASKS.as_flattened()[BLOCK - len..][..BLOCK];
+        let mask: [u128; 2] = bytemuck::pod_read_unaligned(mask);
+        let [start, end]: [u128; 2] = bytemuck::cast(*block);
+        return [u128::from_le(start & mask[0]), u128::from_le(end & mask[1])];
     }
-    space[..BLOCK].copy_from_slice(&text[..BLOCK]);
-    space[BLOCK..].copy_from_slice(&xxh3_128(text).to_ne_bytes());
-    STRING
+    block_of_any(text, keys)
+}
+
+#[cold]
+fn block_of_any(text: &[u8], keys: &Keys) -> [u128; 2] {
+    let text = &text[..memchr::memchr(0, text).unwrap_or(text.len())];
+    if text.len() >= SHORT {
+        // No short name has a byte there.
+        return [xxh3_128_with_seed(text, keys[3] as u64), 1 << (8 * (SHORT - 17))];
+    }
+    let mut block = [0; BLOCK];
+    block[..text.len()].copy_from_slice(text);
+    bytemuck::cast::<_, [u128; 2]>(block).map(u128::from_le)
 }
 
 #[inline(always)]
-fn first_nul(block: &[u8; BLOCK]) -> Option<usize> {
-    let nuls = |half| bytemuck::pod_read_unaligned::<u8x16>(half).simd_eq(u8x16::ZERO).to_bitmask();
-    let nuls = nuls(&block[..16]) | nuls(&block[16..]) << 16;
-    (nuls != 0).then(|| nuls.trailing_zeros() as usize)
+fn product(block: u128, key: u128) -> u128 {
+    let keyed = block.wrapping_add(key);
+    u128::from(keyed as u64) * (keyed >> 64)
+}
+
+/// Tables use the low bits, which in a sum of products are not spread evenly.
+#[inline(always)]
+fn mixed(sum: u128) -> Hash {
+    (sum ^ (sum >> 64)) | HASHED
 }

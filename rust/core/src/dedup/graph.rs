@@ -103,7 +103,7 @@ impl<'a> Selection<'a> {
 
     fn nodes_of(&self, input: &Instances) -> Origins {
         let mut nodes = Vec::new();
-        for (first_id, shapes) in input.shapes.iter() {
+        for (first_id, shapes) in input.shapes.merged() {
             let mut start = shapes.start;
             while let Some(shape) = self.selected.first_in(start..shapes.end) {
                 nodes.push((first_id + (shape - shapes.start), shape));

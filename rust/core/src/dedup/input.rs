@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use wide::u8x16;
 
 use super::{Digest, Part};
 use crate::format::{Btf, Field, Info, Kind, TypeId, record_words, type_slots};
@@ -14,7 +15,7 @@ pub trait Input {
     /// Where each record starts in `words`; the first has id 1.
     fn offsets(&self) -> &[u32];
 
-    /// Any key will do for an offset. A NUL byte ends the string, so the slice may run on past it:
+    /// Any key will do for an offset, but 0 is empty. A NUL byte ends the string, so the slice may run on past it:
     /// that is the quickest form, since it spares the search for the end.
     fn string(&self, offset: u32) -> &[u8];
 }
@@ -66,6 +67,16 @@ pub(super) fn each_child_at(record: &[u32], mut visit: impl FnMut(usize, u32)) {
             );
         },
     );
+}
+
+/// A name is read as a block of this size, which beats a loop up to its end.
+pub(super) const BLOCK: usize = 32;
+
+/// A bit for each NUL byte.
+#[inline(always)]
+pub(super) fn nuls_of(block: &[u8; BLOCK]) -> u32 {
+    let nuls = |half| bytemuck::pod_read_unaligned::<u8x16>(half).simd_eq(u8x16::ZERO).to_bitmask();
+    nuls(&block[..16]) | nuls(&block[16..]) << 16
 }
 
 pub(super) fn exact_string(input: &impl Input, offset: u32) -> &[u8] {

@@ -4,14 +4,13 @@ use std::sync::{Mutex, PoisonError, RwLock};
 
 use super::Part;
 use super::digest::Group;
-use super::encoding::Hash;
 use super::index::Index;
-use super::input::{Input, each_child, exact_string, record};
-use super::runs::{Marks, Runs};
+use super::input::{Input, each_child, record};
+use super::runs::{Marks, Runs, SETTLED};
 use super::shape::{Hashes, Role};
 use super::texts::Texts;
 use crate::control::exclusively;
-use crate::format::{Info, MAX_INDEX, TypeId, record_words, string_slots, type_slots};
+use crate::format::{Field, Info, MAX_INDEX, TypeId, record_words, rewrite};
 use crate::{Error, Result};
 
 /// Numbers a shape or a name. 0 is void. Which number is which depends on the order of threads.
@@ -74,24 +73,20 @@ impl Shapes {
         self.words.len()
     }
 
-    /// Threads store their shapes in any order.
-    fn set(&mut self, id: ShapeId, shape: Shape) {
-        self.all.resize(self.all.len().max(id as usize + 1), Shape::default());
-        self.all[id as usize] = shape;
-    }
-
     fn store(&mut self, input: &impl Input, record: &[u32], references: &[ShapeId]) -> Result<u32> {
-        let (start, info) = (self.words.len(), Info(record[1]));
+        let start = self.words.len();
         if start + record.len() > MAX_INDEX as usize / 4 {
             return Err(Error::limit(format!("the limit is {MAX_INDEX} bytes of distinct types")));
         }
         self.words.extend_from_slice(record);
-        for slot in string_slots(info) {
-            self.words[start + slot] = self.strings.add(exact_string(input, record[slot]))?;
-        }
-        for slot in type_slots(info) {
-            self.words[start + slot] = references[record[slot] as usize];
-        }
+        rewrite(
+            &mut self.words[start..],
+            #[inline(always)]
+            |field, word| match field {
+                Field::String => self.strings.add(input.string(word)),
+                _ => Ok(references[word as usize]),
+            },
+        )?;
         Ok(start as u32)
     }
 }
@@ -138,7 +133,7 @@ pub(super) fn intern(
     scratch: &mut Scratch,
 ) -> Result<Instances> {
     let index = table.index.read().unwrap_or_else(PoisonError::into_inner);
-    scratch.look_up(&index, &hashes.shape);
+    scratch.look_up(&index, hashes);
     let mut known = index.len();
     drop(index);
     if !scratch.missing.is_empty() {
@@ -147,7 +142,8 @@ pub(super) fn intern(
         known = index.len();
         drop(index);
         let mut stored = table.shapes.lock().unwrap_or_else(PoisonError::into_inner);
-        let store = |stored: &mut Shapes| exclusively(|| scratch.store(stored, input, hashes));
+        let store =
+            |stored: &mut Shapes| exclusively(|| scratch.store(stored, input, hashes, known));
         if let Err(error) = stored.as_mut().map_err(|error| error.clone()).and_then(store) {
             *stored = Err(error.clone());
             return Err(error);
@@ -165,18 +161,27 @@ pub(super) fn intern(
 
 impl Scratch {
     #[inline(never)]
-    fn look_up(&mut self, index: &Index, hashes: &[Hash]) {
+    fn look_up(&mut self, index: &Index, hashes: &Hashes) {
         let Self { shapes, references, missing, .. } = self;
-        shapes.resize(hashes.len(), 0);
-        references.resize(hashes.len(), 0);
+        let (all, settled) = (&hashes.shape[..], &hashes.settled[..]);
+        references.clear();
         missing.clear();
-        let types = hashes.iter().zip(shapes.iter_mut().zip(&mut references[..]));
-        let mut last = 0;
-        for (id, (&hash, (shape, reference))) in types.enumerate().skip(1) {
-            match index.find_after(last, hash) {
-                Some(entry) => (last, *shape, *reference) = (entry.id, entry.id, entry.reference),
-                None => missing.push(id as TypeId),
-            }
+        if settled.is_empty() {
+            shapes.resize(all.len(), 0);
+            index.find_all(all, shapes);
+            references.extend(shapes.iter().map(|&shape| index.reference(shape)));
+            missing.extend((0..).zip(&*shapes).skip(1).filter(|it| *it.1 == 0).map(|it| it.0));
+            return;
+        }
+        shapes.clear();
+        shapes.extend(settled.iter().map(|id| id | SETTLED));
+        shapes.resize(all.len(), SETTLED);
+        shapes[0] = 0;
+        references.resize(all.len(), 0);
+        for (id, shape) in shapes.iter_mut().enumerate().filter(|it| *it.1 == SETTLED) {
+            *shape = index.find(all[id]).unwrap_or(0);
+            references[id] = index.reference(*shape);
+            missing.extend((*shape == 0).then_some(id as TypeId));
         }
     }
 
@@ -184,25 +189,32 @@ impl Scratch {
     #[inline(never)]
     fn insert(&mut self, index: &mut Index, hashes: &Hashes) {
         let Self { shapes, references, missing, .. } = self;
+        let names = || {
+            let ids = missing.iter().map(|&id| id as usize);
+            ids.filter(|&id| hashes.reference[id] != hashes.shape[id])
+        };
+        index.reserve(missing.len() + names().count());
+        names().for_each(|id| index.prefetch(hashes.reference[id]));
         // Names come first, so that they break no run of shapes.
-        for id in missing.iter().map(|&id| id as usize) {
-            let name = hashes.reference[id];
-            references[id] = match name == hashes.shape[id] {
-                true => 0,
-                false => index.find(name).unwrap_or_else(|| index.insert(name, None)).id,
-            };
-        }
+        names().for_each(|id| references[id] = index.insert(hashes.reference[id], None).0);
         missing.retain(|&id| {
             let (shape, name) = (hashes.shape[id as usize], references[id as usize]);
-            let known = index.find(shape);
-            let entry = known.unwrap_or_else(|| index.insert(shape, (name != 0).then_some(name)));
-            (shapes[id as usize], references[id as usize]) = (entry.id, entry.reference);
-            known.is_none()
+            let (number, is_new) = index.insert(shape, (name != 0).then_some(name));
+            (shapes[id as usize], references[id as usize]) = (number, index.reference(number));
+            is_new
         });
     }
 
     #[inline(never)]
-    fn store(&self, stored: &mut Shapes, input: &impl Input, hashes: &Hashes) -> Result<()> {
+    fn store(
+        &self,
+        stored: &mut Shapes,
+        input: &impl Input,
+        hashes: &Hashes,
+        known: usize,
+    ) -> Result<()> {
+        // Threads store their shapes in any order.
+        stored.all.resize(stored.all.len().max(known), Shape::default());
         for id in self.missing.iter().map(|&id| id as usize) {
             let (role, reference) = (hashes.role[id], self.references[id]);
             let start = match role {
@@ -211,8 +223,9 @@ impl Scratch {
             };
             let in_base = hashes.group.get(id).copied().unwrap_or(0);
             // For a type with no name, the second replaces the first.
-            stored.set(reference, Shape { reference, role: Role::Name, ..Shape::default() });
-            stored.set(self.shapes[id], Shape { start, reference, role, in_base });
+            stored.all[reference as usize] =
+                Shape { reference, role: Role::Name, ..Shape::default() };
+            stored.all[self.shapes[id] as usize] = Shape { start, reference, role, in_base };
         }
         Ok(())
     }
@@ -220,6 +233,8 @@ impl Scratch {
     /// Those of `ids` whose reference an earlier one has too.
     fn twins(&mut self, ids: impl Iterator<Item = TypeId> + Clone) -> Vec<TypeId> {
         let (references, seen) = (&self.references[..], &mut self.seen);
+        // A settled type has no reference.
+        let ids = ids.filter(|&id| references[id as usize] != 0);
         let twins = ids.clone().filter(|&id| seen.insert(references[id as usize])).collect();
         ids.for_each(|id| _ = seen.take(references[id as usize]));
         twins
@@ -243,7 +258,9 @@ impl Scratch {
         }
         let (mut is_twin, mut detours) = (vec![false; end as usize], Vec::new());
         self.twins(1..end).into_iter().for_each(|id| is_twin[id as usize] = true);
-        for from in (1..end).filter(|&id| hashes.role[id as usize] != Role::Pinned) {
+        for from in (1..end).filter(|&id| {
+            hashes.role[id as usize] != Role::Pinned && self.references[id as usize] != 0
+        }) {
             let mut position = 0;
             each_child(record(input, from), |to| {
                 if is_twin[to as usize] {

@@ -13,13 +13,17 @@ use hashbrown::HashSet;
 
 use super::Digest;
 use super::digest::{Candidates, Group};
-use super::input::{Input, children, each_child, each_child_at, record};
+use super::edges::{Edges, spread_up};
+use super::input::{Input, children, each_child_at, record};
 use super::lists::Lists;
 use super::shape::{Hashes, Role};
 use crate::format::TypeId;
 
 /// Past this, types of which the base has many of one shape are not matched, but written again.
 const MAX_CHECKS: u64 = 1 << 26;
+
+/// So many times, the parents of the types that failed are found by a scan, and then by an index.
+const SCANS: u8 = 6;
 
 /// Whose declarations may stand for the other side's definitions.
 #[derive(Clone, Copy)]
@@ -31,18 +35,23 @@ struct Leeway {
 struct Matcher<'a, I> {
     input: &'a I,
     hashes: &'a Hashes,
+    edges: &'a Edges,
     base: &'a Digest,
     groups: Vec<Group>,
 }
 
 /// Returns whether an anchor was left unpinned because it could be several of the base's.
-pub(super) fn pin(input: &impl Input, hashes: &mut Hashes, base: &Digest) -> bool {
-    let matcher = Matcher::new(input, hashes, base);
-    let (mut pins, undecided) = matcher.matched_definitions();
-    pins.extend(matcher.declarations_below(&pins));
+pub(super) fn pin(input: &impl Input, hashes: &mut Hashes, edges: &Edges, base: &Digest) -> bool {
+    let matcher = Matcher::new(input, hashes, edges, base);
+    let (pins, undecided) = matcher.matched_definitions();
+    let declarations = matcher.declarations_below(&pins);
     hashes.group = matcher.groups;
     for (id, origin) in pins {
+        hashes.pin_anchor(id, origin);
+    }
+    for (id, origin) in declarations {
         hashes.pin_to(id, origin, base);
+        hashes.group[id as usize] = base.group(origin);
     }
     // The base's definitions compete for the remaining declarations, so they join the input.
     let mut declared = HashSet::new();
@@ -58,15 +67,17 @@ pub(super) fn pin(input: &impl Input, hashes: &mut Hashes, base: &Digest) -> boo
 
 /// For each of the base's types `ids`, whose records `input` gives, the first that is exactly like it.
 pub(super) fn originals(input: &impl Input, ids: &[TypeId], base: &Digest) -> Vec<TypeId> {
-    let matcher = Matcher::new(input, base.hashes(), base);
+    let mut edges = Edges::default();
+    edges.fill(input, base.hashes());
+    let matcher = Matcher::new(input, base.hashes(), &edges, base);
     let alike = matcher.narrow(matcher.by_shape(), Leeway { own: false, base: false });
     let first = |(id, (group, alike))| if alike == 0 { id } else { base.first(group, alike) };
     ids.iter().copied().zip(matcher.groups.into_iter().zip(alike)).map(first).collect()
 }
 
 impl<'a, I: Input> Matcher<'a, I> {
-    fn new(input: &'a I, hashes: &'a Hashes, base: &'a Digest) -> Self {
-        Self { input, hashes, base, groups: base.groups(&hashes.shape) }
+    fn new(input: &'a I, hashes: &'a Hashes, edges: &'a Edges, base: &'a Digest) -> Self {
+        Self { input, hashes, edges, base, groups: base.groups(&hashes.shape) }
     }
 
     fn by_shape(&self) -> Vec<Candidates> {
@@ -90,11 +101,10 @@ impl<'a, I: Input> Matcher<'a, I> {
 
     fn matched_definitions(&self) -> (Vec<(TypeId, TypeId)>, bool) {
         let (alive, leeway) = (self.by_shape(), Leeway { own: true, base: true });
-        let suspects = self.suspects(&alive);
-        let loose = self.narrow_from(suspects.into_iter(), alive, leeway);
+        let loose = self.narrow_above(self.unsure(&alive), alive, leeway);
         let mut stricter = None;
         let (mut pins, mut undecided) = (Vec::new(), false);
-        for id in self.ids().filter(|&id| self.role(id) == Role::Definition) {
+        for &id in self.hashes.anchors.iter().filter(|&&id| self.role(id) == Role::Definition) {
             let mut chosen = loose[id as usize];
             if chosen.count_ones() > 1 {
                 // Prefer a type that loses no definition, and never guess what a declaration means.
@@ -114,43 +124,52 @@ impl<'a, I: Input> Matcher<'a, I> {
         (pins, undecided)
     }
 
-    /// The types that may not fit their candidates even if declarations stand for definitions. For
-    /// all others the shapes say enough, until a child fails, and the base need not be read.
-    fn suspects(&self, alive: &[Candidates]) -> Vec<TypeId> {
-        let is_sure = |((&group, &role), &alive): ((&Group, &Role), &Candidates)| {
-            role == Role::Declaration || alive != 0 && self.base.is_unique(group)
+    /// Marks the types that may not fit where their shapes do, even if declarations stand for
+    /// definitions. For all others the shapes say enough, until one fails, and the base need not be
+    /// read.
+    fn unsure(&self, alive: &[Candidates]) -> Vec<u8> {
+        let is_unsure = |((&group, &role), &alive): ((&Group, &Role), &Candidates)| {
+            u8::from((role != Role::Declaration) & !((alive != 0) & self.base.is_unique(group)))
         };
-        let mut are_sure: Vec<_> =
-            self.groups.iter().zip(&self.hashes.role).zip(alive).map(is_sure).collect();
-        are_sure[0] = true;
-        let is_suspect = |&id: &TypeId| {
-            let mut is_sure = true;
-            each_child(record(self.input, id), |child| is_sure &= are_sure[child as usize]);
-            !is_sure
-        };
-        self.ids().filter(|&id| alive[id as usize] != 0).filter(is_suspect).collect()
+        let mut marks: Vec<_> =
+            self.groups.iter().zip(&self.hashes.role).zip(alive).map(is_unsure).collect();
+        marks[0] = 0;
+        marks
     }
 
-    fn narrow(&self, alive: Vec<Candidates>, leeway: Leeway) -> Vec<Candidates> {
-        self.narrow_from(self.ids(), alive, leeway)
+    fn narrow(&self, mut alive: Vec<Candidates>, leeway: Leeway) -> Vec<Candidates> {
+        let failed = (0..self.ids().end).map(|id| self.recheck(id, &mut alive, leeway).into());
+        self.narrow_above(failed.collect(), alive, leeway)
     }
 
-    fn narrow_from(
+    /// Checks the parents of the types that are marked 1, and so on upwards.
+    #[inline(never)]
+    fn narrow_above(
         &self,
-        suspects: impl Iterator<Item = TypeId>,
+        mut marks: Vec<u8>,
         mut alive: Vec<Candidates>,
         leeway: Leeway,
     ) -> Vec<Candidates> {
-        let mut changed: Vec<_> =
-            suspects.filter(|&id| self.recheck(id, &mut alive, leeway)).collect();
-        if changed.is_empty() {
-            return alive;
+        for scan in 1..=SCANS {
+            let (mut checked, mut is_done) = (0, true);
+            for edge in self.edges.all() {
+                if marks[edge.child as usize] >= scan
+                    && std::mem::replace(&mut checked, edge.parent) != edge.parent
+                    && self.recheck(edge.parent, &mut alive, leeway)
+                {
+                    // The parents of a plain type are still to come.
+                    let is_plain = self.role(edge.parent) == Role::Plain;
+                    marks[edge.parent as usize] = scan + u8::from(!is_plain);
+                    is_done &= is_plain;
+                }
+            }
+            if is_done {
+                return alive;
+            }
         }
-        let mut edges = Vec::with_capacity(self.input.words().len() / 2);
-        for id in self.ids().filter(|&id| alive[id as usize] != 0) {
-            each_child(record(self.input, id), |child| edges.push((child, id)));
-        }
-        let parents = Lists::grouped(alive.len(), edges.iter().copied());
+        let mut changed: Vec<_> = self.ids().filter(|&id| marks[id as usize] > SCANS).collect();
+        let edges = self.edges.all().iter().map(|edge| (edge.child, edge.parent));
+        let parents = Lists::grouped(alive.len(), edges);
         while !changed.is_empty() {
             let mut affected: Vec<_> =
                 changed.drain(..).flat_map(|id| parents.get(id)).copied().collect();
@@ -188,16 +207,21 @@ impl<'a, I: Input> Matcher<'a, I> {
     }
 
     /// The declarations that matched anchors point to, where the base has one definition instead.
+    #[inline(never)]
     fn declarations_below(&self, pins: &[(TypeId, TypeId)]) -> Vec<(TypeId, TypeId)> {
-        // For each type, the base's that it has yet to be paired with.
-        let unseen = |(&group, &role): (&Group, &Role)| match role {
-            Role::Declaration => Candidates::MAX,
-            Role::Plain => self.base.everyone(group),
-            _ => 0,
-        };
-        let mut unseen: Vec<_> = self.groups.iter().zip(&self.hashes.role).map(unseen).collect();
+        let mut leads: Vec<_> =
+            self.hashes.role.iter().map(|&it| it == Role::Declaration).collect();
+        let (of_plain, of_others) = self.edges.split();
+        spread_up(of_plain, &mut leads);
+        let mut holds = vec![false; leads.len()];
+        for edge in of_others.iter().filter(|edge| leads[edge.child as usize]) {
+            holds[edge.parent as usize] = true;
+        }
+        // For each type that leads to a declaration, the base's that it has yet to be paired with.
+        let mut unseen: Vec<_> = leads.iter().map(|&it| Candidates::MAX * u64::from(it)).collect();
         // In a pair, 0 stands for the sole candidate, so that the base is seldom read.
-        let (mut pairs, mut found, mut next) = (pins.to_vec(), Vec::new(), 0);
+        let mut pairs: Vec<_> = pins.iter().copied().filter(|it| holds[it.0 as usize]).collect();
+        let (mut found, mut next) = (Vec::new(), 0);
         while let Some(&(id, origin)) = pairs.get(next) {
             next += 1;
             each_child_at(

@@ -8,7 +8,8 @@
 //!    to it counts only its flavour and name. That cuts every cycle that C can make, and makes a
 //!    declaration look like its definition.
 //! 2. [`matching`]: anchors that the base has are *pinned* to the base's type. That takes a
-//!    [`digest`] of the [`base`], or of an [`excerpt`] of it.
+//!    [`digest`] of the [`base`], or of an [`excerpt`] of it. Most of the base's types then
+//!    [`settle`], and go no further.
 //! 3. [`intern`]: a record is copied only when its shape is new. Of an input, only the [`runs`] of its
 //!    shapes remain.
 //! 4. [`resolve`]: if every name has one definition, shapes are types. Otherwise `struct panel {
@@ -24,6 +25,7 @@ mod base;
 mod batches;
 mod bind;
 mod digest;
+mod edges;
 mod encoding;
 mod excerpt;
 mod graph;
@@ -36,6 +38,7 @@ mod refine;
 mod resolve;
 mod reuse;
 mod runs;
+mod settle;
 mod shape;
 #[cfg(test)]
 mod tests;
@@ -92,6 +95,7 @@ impl Merged {
 #[derive(Default)]
 pub struct Scratch {
     hashes: shape::Hashes,
+    edges: edges::Edges,
     interning: intern::Scratch,
 }
 
@@ -151,10 +155,13 @@ impl Merger {
         scratch: &mut Scratch,
     ) -> Result<()> {
         let (base, serial) = (self.digest(), self.next_serial.fetch_add(1, Relaxed));
-        let Scratch { hashes, interning } = scratch;
+        let Scratch { hashes, edges, interning } = scratch;
+        hashes.keeps_order = base.is_some();
         hashes.compute(input, serial, base.map(|base| (base, part)));
         if let Some(base) = base {
-            self.undecided.fetch_or(matching::pin(input, hashes, base), Relaxed);
+            edges.fill(input, hashes);
+            self.undecided.fetch_or(matching::pin(input, hashes, edges, base), Relaxed);
+            settle::settle(hashes, edges, part.own, base);
         }
         let instances = intern::intern(&self.shapes, order, input, part, hashes, interning)?;
         self.inputs.lock().unwrap_or_else(PoisonError::into_inner).push(instances);

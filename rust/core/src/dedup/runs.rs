@@ -8,6 +8,9 @@ use std::ops::Range;
 use super::intern::ShapeId;
 use crate::format::TypeId;
 
+/// Marks the base's id of a settled type, in place of a shape.
+pub(super) const SETTLED: ShapeId = 1 << 31;
+
 /// The first id and the first shape of each run. The last only marks the end.
 #[derive(Clone)]
 pub(super) struct Runs(Box<[(TypeId, ShapeId)]>);
@@ -33,6 +36,12 @@ impl Runs {
     pub fn get(&self, id: TypeId) -> ShapeId {
         let (first, shape) = self.0[self.0.partition_point(|&(first, _)| first <= id) - 1];
         shape + (id - first)
+    }
+
+    /// As `iter`, without the settled types.
+    #[inline]
+    pub fn merged(&self) -> impl Iterator<Item = (TypeId, Range<ShapeId>)> {
+        self.iter().filter(|(_, shapes)| shapes.start & SETTLED == 0)
     }
 
     /// The first id and the shapes of each run.

@@ -5,14 +5,14 @@
 //! and the pointer has the same shape in an input that only declares `list`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hint::select_unpredictable;
 
-use xxhash_rust::xxh3::xxh3_128;
-
-use super::batches::{Batches, take_done};
+use super::batches::{Batch, Batches};
 use super::digest::Group;
-use super::encoding::{Hash, Space, hash_name, hash_record, is_empty, special};
+use super::encoding::{HASHED, Hash, Hasher, is_empty};
 use super::input::{Input, children, exact_string, record, words_from};
 use super::{Digest, Part};
+use crate::cpu::at_full_speed;
 use crate::format::{Info, Kind, Layout, TypeId, scope};
 
 /// Types that lead into a cycle with no anchor are anchors themselves, all of this one name.
@@ -21,8 +21,6 @@ const CYCLE: Hash = 2;
 /// The reference of a type that is not hashed yet, and of one whose children are being hashed.
 const NEW: Hash = 0;
 const OPEN: Hash = 1;
-
-const VOID: Hash = 3;
 
 /// Tags that say which variant of a Rust enum is live. Like scope tags, and unlike others, they
 /// are part of their target's identity, since two enums may differ in nothing else.
@@ -43,6 +41,8 @@ pub(super) enum Role {
     Name,
 }
 
+type IdentityTags = BTreeMap<TypeId, BTreeSet<Hash>>;
+
 /// What is known of each type of an input, by id.
 #[derive(Default)]
 pub(super) struct Hashes {
@@ -54,12 +54,17 @@ pub(super) struct Hashes {
     pub pin: Vec<TypeId>,
     /// The base's types of each one's shape, once it has been matched.
     pub group: Vec<Group>,
-    pub identity_tags: BTreeMap<TypeId, BTreeSet<Hash>>,
+    pub identity_tags: IdentityTags,
+    /// The base's id for each type that need not be merged, else 0. Empty without a base.
+    pub settled: Vec<TypeId>,
     pub anchors: Vec<TypeId>,
+    pub places: Vec<TypeId>,
+    /// If it `keeps_order`, the plain types, children first.
+    pub order: Vec<TypeId>,
+    pub keeps_order: bool,
     batches: Batches,
     scope_tags: Vec<TypeId>,
     stack: Vec<TypeId>,
-    space: Box<Space>,
 }
 
 impl Hashes {
@@ -67,29 +72,36 @@ impl Hashes {
     pub fn compute(&mut self, input: &impl Input, serial: u64, base: Option<(&Digest, Part)>) {
         self.reset(input.offsets().len() + 1, base.is_some());
         let mut batches = std::mem::take(&mut self.batches);
-        let [named, references, prototypes, others] = batches.fill(input);
-        take_done(
-            named,
-            #[inline(always)]
-            |id| self.identify(input, id, serial),
-        );
+        batches.fill(input);
+        self.identify_all(input, serial, &mut batches);
         self.qualify_anchors(input);
         if let Some((base, part)) = base {
             self.adopt_imports(input, base, part);
-            others.retain(|&id| self.reference[id as usize] == NEW);
+            batches.take_done(Batch::Others, |id| self.reference[id as usize] != NEW);
         }
         // This order finds the children of nearly every type hashed, and spares the search.
-        self.hash_ready(input, others);
-        self.hash_references(input, references);
-        self.hash_prototypes(input, prototypes);
-        self.hash_references(input, references);
-        self.hash_ready(input, others);
-        self.hash_ready(input, named);
+        loop {
+            let before = batches.len();
+            self.hash_batch(input, &mut batches, Batch::Others);
+            self.hash_typedefs(input, &mut batches, Batch::Typedefs);
+            self.hash_pointers(input, &mut batches);
+            self.hash_arrays(input, &mut batches);
+            self.hash_unnamed(input, &mut batches);
+            self.hash_typedefs(input, &mut batches, Batch::Typedefs);
+            self.hash_prototypes(input, &mut batches);
+            self.hash_typedefs(input, &mut batches, Batch::Functions);
+            if batches.len() * 4 >= before * 3 {
+                break;
+            }
+        }
         for id in batches.left() {
             self.hash_from(input, id);
         }
         self.batches = batches;
-        self.hash_anchors(input);
+        at_full_speed(
+            #[inline(always)]
+            || self.hash_anchors(input),
+        );
     }
 
     fn reset(&mut self, len: usize, with_base: bool) {
@@ -97,19 +109,36 @@ impl Hashes {
             values.clear();
             values.resize(len, value);
         }
-        self.shape.resize(len, VOID);
+        self.shape.resize(len, NEW);
         fill(&mut self.reference, len, NEW);
         fill(&mut self.role, len, Role::Plain);
         fill(&mut self.pin, if with_base { len } else { 0 }, 0);
-        self.reference[0] = VOID;
+        self.set_shape(0, Hasher::get().void);
         self.identity_tags.clear();
         self.group.clear();
-        self.anchors.clear();
+        for ids in [&mut self.settled, &mut self.anchors, &mut self.places, &mut self.order] {
+            ids.clear();
+        }
+    }
+
+    #[inline(never)]
+    fn identify_all(&mut self, input: &impl Input, serial: u64, batches: &mut Batches) {
+        let (hasher, mut plain) = (Hasher::get(), Vec::new());
+        for batch in [Batch::Composites, Batch::Declarations, Batch::Marked] {
+            for ids in batches.lists(batch) {
+                for id in ids.drain(..) {
+                    if !self.identify(input, hasher, id, serial) {
+                        plain.push(id);
+                    }
+                }
+            }
+        }
+        batches.lists(Batch::Others)[0].append(&mut plain);
     }
 
     /// Gives an anchor or a place its reference, and says whether the type is one.
     #[inline(always)]
-    fn identify(&mut self, input: &impl Input, id: TypeId, serial: u64) -> bool {
+    fn identify(&mut self, input: &impl Input, hasher: &Hasher, id: TypeId, serial: u64) -> bool {
         let head = &words_from(input, id)[..2];
         let info = Info(head[1]);
         let (flavour, role) = match info.kind() {
@@ -120,7 +149,8 @@ impl Hashes {
             Kind::Enum | Kind::Enum64 => (Kind::Enum, Role::Definition),
             kind if kind.is_place() => {
                 self.role[id as usize] = Role::Place;
-                self.set_shape(id, special(0, serial, id));
+                self.places.push(id);
+                self.set_shape(id, hasher.place(serial, id));
                 return true;
             }
             _ => {
@@ -130,7 +160,7 @@ impl Hashes {
         };
         let name = input.string(head[0]);
         if !is_empty(name) {
-            self.add_anchor(id as usize, role, hash_name(flavour, name));
+            self.add_anchor(id as usize, role, hasher.name(flavour, name));
         }
         !is_empty(name)
     }
@@ -154,7 +184,7 @@ impl Hashes {
             self.scope_tags.push(id);
         }
         if is_scope || text.starts_with(VARIANT_TAG) {
-            let hash = xxh3_128(&[&tag[3].to_ne_bytes(), text].concat());
+            let hash = Hasher::get().tag(tag[3], text);
             self.identity_tags.entry(tag[2]).or_default().insert(hash);
         }
     }
@@ -171,7 +201,7 @@ impl Hashes {
                 };
                 let around = &exact_string(input, tag[0])[scope::TAG.len()..];
                 let name = scope::qualified(around, exact_string(input, head[0]));
-                self.reference[tag[2] as usize] = hash_name(flavour, &name);
+                self.reference[tag[2] as usize] = Hasher::get().name(flavour, &name);
             }
         }
     }
@@ -201,82 +231,98 @@ impl Hashes {
         self.reference[id] = base.hashes().reference[base.position(origin)];
         self.shape[id] = match base.role(origin) {
             Role::Place => self.reference[id],
-            _ => special(1, 0, origin),
+            _ => Hasher::get().pinned(origin),
         };
     }
 
+    /// As `pin_to`, for an anchor that has the name of `origin`.
+    #[inline]
+    pub fn pin_anchor(&mut self, id: TypeId, origin: TypeId) {
+        let id = id as usize;
+        (self.role[id], self.pin[id]) = (Role::Pinned, origin);
+        self.shape[id] = Hasher::get().pinned(origin);
+    }
+
     #[inline(never)]
-    fn hash_references(&mut self, input: &impl Input, ids: &mut Vec<TypeId>) {
-        take_done(
-            ids,
+    fn hash_pointers(&mut self, input: &impl Input, batches: &mut Batches) {
+        self.hash_alike::<false>(input, batches, Batch::Pointers, || Kind::Ptr.layout());
+    }
+
+    #[inline(never)]
+    fn hash_typedefs(&mut self, input: &impl Input, batches: &mut Batches, batch: Batch) {
+        self.hash_alike::<true>(input, batches, batch, || Kind::Typedef.layout());
+    }
+
+    #[inline(never)]
+    fn hash_arrays(&mut self, input: &impl Input, batches: &mut Batches) {
+        self.hash_alike::<false>(input, batches, Batch::Arrays, || Kind::Array.layout());
+    }
+
+    #[inline(never)]
+    fn hash_unnamed(&mut self, input: &impl Input, batches: &mut Batches) {
+        self.hash_alike::<false>(input, batches, Batch::Unnamed, || Kind::Struct.layout());
+    }
+
+    #[inline(never)]
+    fn hash_prototypes(&mut self, input: &impl Input, batches: &mut Batches) {
+        self.hash_alike::<false>(input, batches, Batch::Prototypes, || Kind::FuncProto.layout());
+    }
+
+    #[inline(always)]
+    fn hash_alike<const HAS_NAMES: bool>(
+        &mut self,
+        input: &impl Input,
+        batches: &mut Batches,
+        batch: Batch,
+        layout: impl Fn() -> &'static Layout,
+    ) {
+        at_full_speed(
             #[inline(always)]
-            |id| {
-                let is_ready = self.reference[words_from(input, id)[2] as usize] > CYCLE;
-                is_ready && self.hash_if_ready(input, id, Kind::Ptr.layout())
+            || {
+                let (hasher, mut plain) = (Hasher::get(), self.plain());
+                batches.take_done(
+                    batch,
+                    #[inline(always)]
+                    |id| plain.hash_if_ready(input, hasher, id, layout(), HAS_NAMES),
+                );
             },
         );
     }
 
     #[inline(never)]
-    fn hash_prototypes(&mut self, input: &impl Input, ids: &mut Vec<TypeId>) {
-        take_done(
-            ids,
-            #[inline(always)]
-            |id| self.hash_if_ready(input, id, Kind::FuncProto.layout()),
-        );
-    }
-
-    #[inline(never)]
-    fn hash_ready(&mut self, input: &impl Input, ids: &mut Vec<TypeId>) {
-        take_done(
-            ids,
-            #[inline(always)]
-            |id| self.hash_any_if_ready(input, id),
-        );
+    fn hash_batch(&mut self, input: &impl Input, batches: &mut Batches, batch: Batch) {
+        batches.take_done(batch, |id| self.hash_any_if_ready(input, id));
     }
 
     #[inline(always)]
     fn hash_any_if_ready(&mut self, input: &impl Input, id: TypeId) -> bool {
-        let info = Info(words_from(input, id)[1]);
-        info.with_layout(
+        Info(words_from(input, id)[1]).with_layout(
             #[inline(always)]
-            |layout| self.hash_if_ready(input, id, layout),
+            |layout| self.plain().hash_if_ready(input, Hasher::get(), id, layout, true),
         )
     }
 
-    /// Hashes a plain type if each child is known to be hashed and outside any cycle.
     #[inline(always)]
-    fn hash_if_ready(&mut self, input: &impl Input, id: TypeId, layout: &Layout) -> bool {
-        let (references, mut is_ready) = (&self.reference[..], true);
-        let hash = hash_record(
-            input,
-            words_from(input, id),
-            layout,
-            &mut self.space,
-            #[inline(always)]
-            |child| {
-                is_ready &= references[child as usize] > CYCLE;
-                references[child as usize]
-            },
-        );
-        if is_ready {
-            self.set_shape(id, self.with_identity_tags(id, hash));
+    fn plain(&mut self) -> Plain<'_> {
+        let shapes = &mut self.shape[..self.reference.len()];
+        Plain {
+            shapes,
+            references: &mut self.reference,
+            tags: &self.identity_tags,
+            order: self.keeps_order.then_some(&mut self.order),
         }
-        is_ready
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn hash_anchors(&mut self, input: &impl Input) {
-        let references = &self.reference[..];
+        let (hasher, references) = (Hasher::get(), &self.reference[..]);
         for &id in &self.anchors {
             let words = words_from(input, id);
             let hash = Info(words[1]).with_layout(
                 #[inline(always)]
-                |layout| {
-                    hash_record(input, words, layout, &mut self.space, |id| references[id as usize])
-                },
+                |layout| hasher.record(input, words, layout, true, |id| references[id as usize]),
             );
-            self.shape[id as usize] = self.with_identity_tags(id, hash);
+            self.shape[id as usize] = with_tags(&self.identity_tags, id, hash);
         }
     }
 
@@ -308,15 +354,55 @@ impl Hashes {
             }
         }
     }
+}
 
+/// What hashing a plain type needs, as slices that stay in registers.
+struct Plain<'a> {
+    shapes: &'a mut [Hash],
+    references: &'a mut [Hash],
+    tags: &'a IdentityTags,
+    order: Option<&'a mut Vec<TypeId>>,
+}
+
+impl Plain<'_> {
+    /// Hashes a type if each child is known to be hashed and outside any cycle.
     #[inline(always)]
-    fn with_identity_tags(&self, id: TypeId, hash: Hash) -> Hash {
-        if self.identity_tags.is_empty() { hash } else { self.add_identity_tags(id, hash) }
+    fn hash_if_ready(
+        &mut self,
+        input: &impl Input,
+        hasher: &Hasher,
+        id: TypeId,
+        layout: &Layout,
+        may_have_name: bool,
+    ) -> bool {
+        let (references, mut common) = (&*self.references, HASHED);
+        let hash = hasher.record(
+            input,
+            words_from(input, id),
+            layout,
+            may_have_name,
+            #[inline(always)]
+            |child| {
+                common &= references[child as usize];
+                references[child as usize]
+            },
+        );
+        let is_ready = common != 0;
+        let hash = select_unpredictable(is_ready, with_tags(self.tags, id, hash), NEW);
+        (self.shapes[id as usize], self.references[id as usize]) = (hash, hash);
+        if let Some(order) = &mut self.order {
+            order.push(id);
+            order.truncate(order.len() - usize::from(!is_ready));
+        }
+        is_ready
     }
+}
 
+#[inline(always)]
+fn with_tags(tags: &IdentityTags, id: TypeId, hash: Hash) -> Hash {
     #[cold]
-    fn add_identity_tags(&self, id: TypeId, hash: Hash) -> Hash {
-        let tags = self.identity_tags.get(&id).into_iter().flatten();
-        tags.fold(hash, |hash, &tag| xxh3_128(bytemuck::bytes_of(&[0, hash, tag])))
+    fn add(tags: &IdentityTags, id: TypeId, hash: Hash) -> Hash {
+        tags.get(&id).into_iter().flatten().fold(hash, |hash, &tag| Hasher::get().tagged(hash, tag))
     }
+    if tags.is_empty() { hash } else { add(tags, id, hash) }
 }

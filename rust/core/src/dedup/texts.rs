@@ -6,8 +6,10 @@
 use hashbrown::HashTable;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::input::{BLOCK, nuls_of};
 use crate::Result;
 use crate::format::check_strings_len;
+use crate::memory::{AHEAD, prefetch};
 
 /// Numbers a stored string. 0 is the empty one.
 pub(super) type TextId = u32;
@@ -47,12 +49,32 @@ impl Texts {
         &self.bytes[self.starts[id as usize] as usize..self.starts[id as usize + 1] as usize]
     }
 
-    #[inline]
+    /// Takes `text` as far as its first NUL or its end.
+    #[inline(always)]
     pub fn add(&mut self, text: &[u8]) -> Result<TextId> {
+        match text.first_chunk().map(|block| (block, nuls_of(block).trailing_zeros() as usize)) {
+            Some((_, 0)) => Ok(0),
+            Some((block, len @ ..BLOCK)) if self.may_copy() => {
+                self.bytes.extend_from_slice(block);
+                self.bytes.truncate(self.bytes.len() - BLOCK + len);
+                self.starts.push(self.bytes.len() as u32);
+                Ok(self.len() as TextId - 1)
+            }
+            _ => self.add_exact(&text[..memchr::memchr(0, text).unwrap_or(text.len())]),
+        }
+    }
+
+    #[inline]
+    fn may_copy(&self) -> bool {
+        self.bytes.len() + self.len() * OVERHEAD < COPY_BUDGET
+    }
+
+    #[inline(never)]
+    fn add_exact(&mut self, text: &[u8]) -> Result<TextId> {
         if text.is_empty() {
             return Ok(0);
         }
-        if text.len() < LONG && self.bytes.len() + self.len() * OVERHEAD < COPY_BUDGET {
+        if text.len() < LONG && self.may_copy() {
             return self.append(text);
         }
         let hash = xxh3_64(text);
@@ -75,12 +97,25 @@ impl Texts {
 
     /// For each string, the first that equals it.
     pub fn firsts(&self) -> Vec<TextId> {
-        let mut seen = HashTable::with_capacity(self.len());
-        let first = |id| {
-            let text = self.get(id);
-            let same = |&other: &TextId| self.get(other) == text;
-            *seen.entry(xxh3_64(text), same, |&id| xxh3_64(self.get(id))).or_insert(id).get()
-        };
-        (0..self.len() as TextId).map(first).collect()
+        // As in `Index`, a bucket's high bits hold more of the hash. The empty string has none.
+        let mut buckets = vec![0u32; (self.len() * 3 / 2).next_power_of_two()];
+        let mask = buckets.len() as u32 - 1;
+        let mut firsts: Vec<_> =
+            (0..self.len() as TextId).map(|id| xxh3_64(self.get(id)) as u32).collect();
+        firsts[0] = 0;
+        for id in 1..firsts.len() {
+            prefetch(&buckets, firsts.get(id + AHEAD).map_or(0, |hash| hash & mask) as usize);
+            let (hash, text) = (firsts[id], self.get(id as TextId));
+            let mut at = hash & mask;
+            while let bucket @ 1.. = buckets[at as usize]
+                && (bucket ^ hash > mask || self.get(bucket & mask) != text)
+            {
+                at = (at + 1) & mask;
+            }
+            let bucket = &mut buckets[at as usize];
+            *bucket = if *bucket == 0 { hash & !mask | id as u32 } else { *bucket };
+            firsts[id] = *bucket & mask;
+        }
+        firsts
     }
 }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::Merged;
 use super::intern::Instances;
 use super::resolve::{BOUND, ClassId, Classes};
-use super::runs::{Marks, Runs};
+use super::runs::{Marks, Runs, SETTLED};
 use super::texts::TextId;
 use crate::Result;
-use crate::format::{Appender, Info, TypeId, string_slots, type_slots};
+use crate::format::{Appender, Field, Info, TypeId, rewrite, type_slots};
 
 /// The new id of each type of one input.
 #[derive(Clone)]
@@ -58,7 +58,7 @@ impl IdMap {
                     Ok(position) => classes[position].1 & !BOUND,
                     Err(_) => shapes.get(index + 1),
                 };
-                ids[class as usize]
+                if class & SETTLED == 0 { ids[class as usize] } else { class ^ SETTLED }
             }
         }
     }
@@ -72,7 +72,10 @@ impl IdMap {
         let before = self.own.start - 1;
         let mut all: Vec<_> = (0..before).collect();
         for (_, run) in shapes.iter() {
-            all.extend(&ids[run.start as usize..run.end as usize]);
+            match run.start & SETTLED {
+                0 => all.extend(&ids[run.start as usize..run.end as usize]),
+                _ => all.extend(run.map(|id| id ^ SETTLED)),
+            }
         }
         for &(id, class) in classes {
             all[(before + id) as usize] = ids[(class & !BOUND) as usize];
@@ -103,20 +106,22 @@ pub(super) fn write(
     for class in written {
         record.clear();
         record.extend_from_slice(classes.record(class));
-        let info = Info(record[1]);
-        for slot in string_slots(info) {
-            let own = texts[record[slot] as usize];
-            let first = if own & WRITTEN == 0 { own } else { record[slot] };
-            if texts[first as usize] & WRITTEN == 0 {
-                texts[first as usize] = WRITTEN | table.distinct_string(strings.get(first))?;
-            }
-            record[slot] = texts[first as usize] & !WRITTEN;
-        }
-        if classes.is_shape(class) {
-            // A reference has the id of what it means.
-            type_slots(info).for_each(|slot| record[slot] = ids[record[slot] as usize]);
-        } else {
-            for (slot, child) in type_slots(info).zip(classes.children(class)) {
+        rewrite(
+            &mut record,
+            #[inline(always)]
+            |field, word| {
+                // A reference has the id of what it means.
+                let Field::String = field else { return Ok(ids[word as usize]) };
+                let own = texts[word as usize];
+                let first = if own & WRITTEN == 0 { own } else { word };
+                if texts[first as usize] & WRITTEN == 0 {
+                    texts[first as usize] = WRITTEN | table.distinct_string(strings.get(first))?;
+                }
+                Result::Ok(texts[first as usize] & !WRITTEN)
+            },
+        )?;
+        if !classes.is_shape(class) {
+            for (slot, child) in type_slots(Info(record[1])).zip(classes.children(class)) {
                 record[slot] = ids[child as usize];
             }
         }
@@ -145,7 +150,7 @@ fn number(
     }
     let (mut written, mut new) = (Vec::with_capacity(ids.len()), Vec::new());
     for input in inputs {
-        for (first_id, shapes) in input.shapes.iter() {
+        for (first_id, shapes) in input.shapes.merged() {
             let mut start = shapes.start;
             while let Some(shape) = waiting.first_in(start..shapes.end) {
                 waiting.take(shape);

@@ -285,33 +285,34 @@ impl<'a> File<'a> {
     pub fn relocations(
         &self,
         index: usize,
-        mut each: impl FnMut(Relocation) -> Result<()>,
+        each: impl FnMut(Relocation) -> Result<()>,
     ) -> Result<()> {
-        let each = |Crel { r_offset, r_sym, r_type, r_addend }, has_addend: bool| {
-            let addend = has_addend.then_some(r_addend);
-            each(Relocation { offset: r_offset, kind: r_type.0, symbol: r_sym, addend })
-        };
         by_class!(self.relocations_as(&self.sections[index], each))
     }
 
     fn relocations_as<H: FileHeader<Endian = Endianness>>(
         &self,
         table: &Section,
-        mut each: impl FnMut(Crel, bool) -> Result<()>,
+        mut each: impl FnMut(Relocation) -> Result<()>,
     ) -> Result<()> {
+        let plain = |Crel { r_offset, r_sym, r_type, r_addend }, has_addend: bool| {
+            let addend = has_addend.then_some(r_addend);
+            Relocation { offset: r_offset, kind: r_type.0, symbol: r_sym, addend }
+        };
         let (endian, pieces) = (self.endian(), Pieces::default());
         let is_mips64el = self.is_64 && !self.big_endian && self.machine == elf::EM_MIPS;
         match table.kind {
-            elf::SHT_RELA => self.each_entry(table, |row: &H::Rela| {
-                each(Crel::from_rela(row, endian, is_mips64el), true)
-            }),
-            elf::SHT_REL => {
-                self.each_entry(table, |row: &H::Rel| each(Crel::from_rel(row, endian), false))
-            }
+            elf::SHT_RELA => self.each_entry(
+                table,
+                #[inline(always)]
+                |row: &H::Rela| each(plain(Crel::from_rela(row, endian, is_mips64el), true)),
+            ),
+            elf::SHT_REL => self
+                .each_entry(table, |row: &H::Rel| each(plain(Crel::from_rel(row, endian), false))),
             _ => {
                 let mut rows = CrelIterator::new(self.entries(table, &pieces)?).map_err(damaged)?;
                 let has_addends = rows.is_rela();
-                rows.try_for_each(|row| each(row.map_err(damaged)?, has_addends))
+                rows.try_for_each(|row| each(plain(row.map_err(damaged)?, has_addends)))
             }
         }
     }
@@ -335,7 +336,9 @@ impl<'a> File<'a> {
             let bytes = &mut buffer[..(range.end - start).min(step as u64) as usize];
             self.contents.read_into(start, bytes)?;
             let rows = pod::slice_from_all_bytes(bytes).map_err(|()| uneven::<T>(table))?;
-            rows.iter().try_for_each(&mut each)?;
+            for row in rows {
+                each(row)?;
+            }
         }
         Ok(())
     }

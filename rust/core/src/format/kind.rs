@@ -179,7 +179,7 @@ impl Kind {
     pub const LAST: Self = KINDS[KINDS.len() - 1].0;
 
     #[inline]
-    pub fn from_number(number: u8) -> Self {
+    pub const fn from_number(number: u8) -> Self {
         const BY_NUMBER: [Kind; 256] = {
             let (mut kinds, mut number) = ([Kind::Unknown; 256], 0);
             while number < KINDS.len() {
@@ -188,7 +188,7 @@ impl Kind {
             }
             kinds
         };
-        BY_NUMBER[usize::from(number)]
+        BY_NUMBER[number as usize]
     }
 
     /// The kernel's name for it, without `BTF_KIND_`.
@@ -197,7 +197,7 @@ impl Kind {
     }
 
     #[inline]
-    pub fn layout(self) -> &'static Layout {
+    pub const fn layout(self) -> &'static Layout {
         &ROWS[self as usize].2
     }
 
@@ -209,8 +209,8 @@ impl Kind {
 
     /// Whether each such record stands for storage or code of its own, and so equals no other.
     #[inline]
-    pub fn is_place(self) -> bool {
-        ROWS[self as usize].3 == Sort::Place
+    pub const fn is_place(self) -> bool {
+        matches!(ROWS[self as usize].3, Sort::Place)
     }
 
     /// Whether it is one of the kinds that describe inlined calls.
@@ -329,6 +329,33 @@ impl Info {
 #[inline]
 pub fn record_words(info: Info) -> usize {
     info.kind().layout().words(info.vlen())
+}
+
+/// Replaces each id and string offset of a record of a known kind, in their order.
+#[inline(always)]
+pub(crate) fn rewrite<E>(
+    record: &mut [u32],
+    mut new: impl FnMut(Field, u32) -> Result<u32, E>,
+) -> Result<(), E> {
+    Info(record[1]).with_layout(
+        #[inline(always)]
+        |layout| {
+            let (head, items) = record.split_at_mut(layout.words(0));
+            head[0] = new(Field::String, head[0])?;
+            for slot in layout.type_slots(0) {
+                head[slot] = new(Field::Type, head[slot])?;
+            }
+            for item in items.chunks_exact_mut(layout.item.max(1).into()) {
+                if layout.item_named {
+                    item[0] = new(Field::String, item[0])?;
+                }
+                for slot in (0..item.len()).filter(|slot| layout.item_types >> slot & 1 != 0) {
+                    item[slot] = new(Field::Type, item[slot])?;
+                }
+            }
+            Ok(())
+        },
+    )
 }
 
 /// The positions in a record that hold type ids.

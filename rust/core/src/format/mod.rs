@@ -24,7 +24,7 @@ pub use ext::{
     source_text,
 };
 pub use header::{ByteOrder, Header};
-pub(crate) use kind::Field;
+pub(crate) use kind::{Field, rewrite};
 pub use kind::{Info, Kind, Layout, record_words, string_slots, type_slots};
 pub use location::{FRAME_BASE, Location, Site};
 pub(crate) use strings::check_strings_len;

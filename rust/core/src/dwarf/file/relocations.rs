@@ -85,18 +85,53 @@ pub fn apply(image: &Image, relocations: usize, target: &mut [u8]) -> Result<()>
             image.machine.0
         ))
     })?;
-    image.relocations(relocations, |entry| {
-        let stored = match entry.kind {
-            kind if narrow.contains(&kind) => store::<4>(image, &entry, target),
-            kind if wide.contains(&kind) => store::<8>(image, &entry, target),
-            kind => term_of(image.machine, kind)
-                .map_or(Some(()), |(term, field)| combine(image, &entry, term, field, target)),
-        };
-        stored.ok_or_else(|| {
-            let offset = entry.offset;
-            damaged(format_args!("the debug relocation at {offset:#x} has no such place or symbol"))
-        })
+    let (usual, symbols) = (narrow[0], &image.symbols[..]);
+    let is_little_endian = !image.big_endian;
+    // Nearly all are offsets of strings, and a module has more bytes of them than of DWARF.
+    image.relocations(
+        relocations,
+        #[inline(always)]
+        |entry| {
+            if let Relocation { kind, addend: Some(addend), .. } = entry
+                && kind == usual
+                && is_little_endian
+                && let Some(symbol) = symbols.get(entry.symbol as usize)
+                && let Some(place) = place_of::<4>(&entry, target)
+            {
+                *place = (symbol.address.wrapping_add_signed(addend) as u32).to_le_bytes();
+                return Ok(());
+            }
+            apply_any(image, entry, narrow, wide, target)
+        },
+    )
+}
+
+#[inline(never)]
+fn apply_any(
+    image: &Image,
+    entry: Relocation,
+    narrow: &[u32],
+    wide: &[u32],
+    target: &mut [u8],
+) -> Result<()> {
+    let stored = match entry.kind {
+        kind if narrow.contains(&kind) => store::<4>(image, &entry, target),
+        kind if wide.contains(&kind) => store::<8>(image, &entry, target),
+        kind => term_of(image.machine, kind)
+            .map_or(Some(()), |(term, field)| combine(image, &entry, term, field, target)),
+    };
+    stored.ok_or_else(|| {
+        let offset = entry.offset;
+        damaged(format_args!("the debug relocation at {offset:#x} has no such place or symbol"))
     })
+}
+
+#[inline(always)]
+fn place_of<'t, const WIDTH: usize>(
+    entry: &Relocation,
+    target: &'t mut [u8],
+) -> Option<&'t mut [u8; WIDTH]> {
+    target.get_mut(usize::try_from(entry.offset).ok()?..)?.first_chunk_mut()
 }
 
 /// A field keeps its length, and wraps around until the second half of the pair is applied.
@@ -138,8 +173,7 @@ fn combine(
 #[inline(always)]
 fn store<const WIDTH: usize>(image: &Image, entry: &Relocation, target: &mut [u8]) -> Option<()> {
     let symbol = image.symbols.get(entry.symbol as usize)?;
-    let place =
-        target.get_mut(usize::try_from(entry.offset).ok()?..)?.first_chunk_mut::<WIDTH>()?;
+    let place = place_of::<WIDTH>(entry, target)?;
     if image.big_endian {
         place.reverse();
     }

@@ -98,7 +98,9 @@ impl Lowering<'_, '_> {
         parent: u32,
     ) -> Result<()> {
         let name = match node.tag {
-            Tag::Member if !node.has(Flags::DECLARATION) && !node.has(Flags::EXTERNAL) => node.name,
+            Tag::Member if !node.has(Flags::DECLARATION) && !node.has(Flags::EXTERNAL) => {
+                self.tree.own_name(node)
+            }
             // Named after its class, since the names of its members may be shadowed.
             Tag::Inheritance => {
                 self.underlying(node).map_or(0, |(base, _)| self.tree.borrowed_name(base))

@@ -9,6 +9,7 @@ use super::languages::is_c;
 use super::records::{KIND_FLAG, Records, plain};
 use super::types::Scalar;
 use crate::Result;
+use crate::cpu::at_full_speed;
 use crate::dwarf::read::{Flags, Node, Tag};
 use crate::format::{Kind, TypeId};
 
@@ -32,7 +33,10 @@ impl Lowering<'_, '_> {
         }
         loop {
             let mut records = std::mem::take(self.records);
-            let unusual = self.write_ordinary(&mut rest, &mut records);
+            let unusual = at_full_speed(
+                #[inline(always)]
+                || self.write_ordinary(&mut rest, &mut records),
+            );
             *self.records = records;
             let Some(index) = unusual else { return Ok(()) };
             self.write_type(index)?;
@@ -40,7 +44,7 @@ impl Lowering<'_, '_> {
     }
 
     /// Goes on until a node is unusual, and gives that.
-    #[inline(never)]
+    #[inline(always)]
     fn write_ordinary(
         &self,
         indexes: &mut impl Iterator<Item = usize>,
@@ -102,7 +106,7 @@ impl Lowering<'_, '_> {
         let is_union = node.tag == Tag::Union;
         if node.has(Flags::DECLARATION) {
             records.begin(node.name, plain(Kind::Fwd) | if is_union { KIND_FLAG } else { 0 }, 0);
-            return (node.name != 0).then_some(());
+            return (self.tree.own_name(node) != 0).then_some(());
         }
         let kind = if is_union { Kind::Union } else { Kind::Struct };
         let record = records.begin_with_items(members.len());

@@ -54,7 +54,7 @@ pub fn has_own_record(tree: &Tree, index: usize, node: &Node) -> bool {
 #[inline(never)]
 fn needs_own_record(tree: &Tree, index: usize, node: &Node) -> bool {
     match node.tag {
-        Tag::Typedef => node.name != 0 && !go::repeats_name(tree, node),
+        Tag::Typedef => tree.own_name(node) != 0 && !go::repeats_name(tree, node),
         // clang invents base types for location expressions and for array bounds.
         Tag::Base => {
             let name = tree.name(node.name);

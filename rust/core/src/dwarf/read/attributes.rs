@@ -68,11 +68,17 @@ impl<'a> Tree<'a> {
         std::iter::successors(Some(index), origin).take(MAX_ORIGINS).last().unwrap_or(index)
     }
 
+    /// The key of a node's name, which is 0 if that is empty.
+    #[inline]
+    pub fn own_name(&self, node: &Node) -> u32 {
+        if self.names.unbounded(node.name).first() == Some(&0) { 0 } else { node.name }
+    }
+
     /// The key of a node's own or inherited name.
     #[inline]
     pub fn name_key(&self, index: usize) -> u32 {
         let node = self.node(index);
-        match node.name {
+        match self.own_name(node) {
             0 if node.has(Flags::ABSTRACT_ORIGIN) || node.has(Flags::SPECIFICATION) => {
                 self.borrowed_name(index)
             }
@@ -84,7 +90,11 @@ impl<'a> Tree<'a> {
     ///
     /// Once the budget is spent there is no name, and the next charge reports the error.
     pub fn borrowed_name(&self, index: usize) -> u32 {
-        let key = self.lineage(index).map(|node| node.name).find(|&name| name != 0).unwrap_or(0);
+        let key = self
+            .lineage(index)
+            .map(|node| self.own_name(node))
+            .find(|&name| name != 0)
+            .unwrap_or(0);
         let is_paid =
             self.budget.check().and_then(|()| self.budget.charge_string(self.name(key))).is_ok();
         if is_paid { key } else { 0 }

@@ -8,6 +8,8 @@ mod forms;
 mod names;
 mod node;
 mod plan;
+mod quick;
+mod stack;
 mod tree;
 mod unit;
 mod walk;

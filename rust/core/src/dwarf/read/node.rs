@@ -184,7 +184,7 @@ pub struct Node {
     pub position: u32,
     /// The index of the first node that is not under this one.
     pub end: u32,
-    /// A key for [`super::Tree::name`]; 0 is no name.
+    /// A key for [`super::Tree::name`]; 0 is no name, but another may be empty too.
     pub name: u32,
     /// The position of its type; 0 is none.
     pub target: u32,

@@ -6,6 +6,7 @@ use gimli::constants::*;
 use gimli::{AttributeSpecification, UnitHeader};
 
 use super::abbreviations::Abbreviations;
+use super::quick::Quick;
 use super::{Flags, Slice, Tag};
 
 pub const DW_AT_GNU_ANNOTATION: DwAt = DwAt(0x2139);
@@ -34,26 +35,19 @@ pub struct Step {
     pub attribute: AttributeSpecification,
 }
 
-/// An integer at a known distance from the start of an entry. An absent one has neither mask nor
-/// constant.
-#[derive(Clone, Copy, Default)]
-pub struct Slot {
-    at: u8,
-    mask: u32,
-    constant: u32,
+/// An integer at a known distance from the start of an entry.
+#[derive(Clone, Copy)]
+pub enum Slot {
+    ByteSize,
+    BitSize,
+    Value,
+    Name,
+    /// Or the sibling of an entry that is not kept.
+    Target,
 }
 
 /// How many bytes a [`Slot`] may look at.
 pub const WINDOW: usize = u8::MAX as usize + 4;
-
-impl Slot {
-    #[inline(always)]
-    pub fn read(self, entry: &[u8; WINDOW]) -> u32 {
-        let at = usize::from(self.at);
-        u32::from_le_bytes([entry[at], entry[at + 1], entry[at + 2], entry[at + 3]]) & self.mask
-            | self.constant
-    }
-}
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Naming {
@@ -61,6 +55,8 @@ pub enum Naming {
     None,
     Offset,
     Index,
+    /// The entry starts with its name, and the layout is of what follows.
+    Inline,
 }
 
 /// A little-endian entry of fixed size, as most of a kernel's are: it is read without a
@@ -69,12 +65,10 @@ pub enum Naming {
 pub struct Layout {
     pub size: u8,
     pub naming: Naming,
-    pub name: Slot,
-    pub target: Slot,
-    pub byte_size: Slot,
-    pub bit_size: Slot,
-    pub value: Slot,
-    pub sibling: Slot,
+    /// By slot. An absent one has neither mask nor constant.
+    starts: [u8; 5],
+    masks: [u32; 5],
+    constants: [u32; 3],
 }
 
 pub struct Plan {
@@ -83,9 +77,6 @@ pub struct Plan {
     pub flags: Flags,
     /// What all the entries under it get.
     pub heritage: Flags,
-    pub is_item: bool,
-    /// It is kept, its layout says all of its node, and its code is one byte: its place from 1.
-    pub is_quick: bool,
     pub layout: Option<Layout>,
     /// Indexes [`Plans::steps`].
     pub steps: Range<usize>,
@@ -99,6 +90,7 @@ pub struct Plans {
     pub steps: Vec<Step>,
     /// One for each abbreviation.
     plans: Vec<Plan>,
+    pub quick: Quick,
 }
 
 impl Plans {
@@ -106,18 +98,14 @@ impl Plans {
         let mut steps = Vec::with_capacity(abbreviations.attribute_count());
         let plans = (0..abbreviations.entries.len())
             .map(|index| plan(&abbreviations, index, header, big_endian, &mut steps));
-        Self { plans: plans.collect(), abbreviations, steps }
+        let plans: Vec<_> = plans.collect();
+        let in_place = (1..).zip(&abbreviations.entries).take_while(|(code, it)| it.code == *code);
+        let quick = Quick::new(plans.iter().zip(in_place).map(|(plan, _)| plan));
+        Self { plans, abbreviations, steps, quick }
     }
 
     pub fn has(&self, tag: Tag) -> bool {
         self.plans.iter().any(|plan| plan.tag == tag)
-    }
-
-    /// The plan of an entry that starts with this byte, if that `is_quick`.
-    #[inline(always)]
-    pub fn quick(&self, first: u8) -> Option<(&Plan, &Layout)> {
-        let plan = self.plans.get(usize::from(first).wrapping_sub(1)).filter(|it| it.is_quick)?;
-        Some((plan, plan.layout.as_ref()?))
     }
 
     #[inline]
@@ -175,21 +163,7 @@ fn plan(
         Tag::Pruned if has_children => Flags::PRUNED,
         _ => Flags::NONE,
     };
-    let is_quick = tag.is_kept()
-        && !matches!(tag, Tag::VariantPart | Tag::Variant)
-        && abbreviation.code < 0x80
-        && abbreviation.code == index as u64 + 1;
-    Plan {
-        tag,
-        has_children,
-        flags,
-        heritage,
-        is_item: tag.is_item(),
-        is_quick,
-        layout,
-        steps: first_step..steps.len(),
-        tail: gap,
-    }
+    Plan { tag, has_children, flags, heritage, layout, steps: first_step..steps.len(), tail: gap }
 }
 
 #[allow(non_upper_case_globals)]
@@ -225,6 +199,13 @@ fn role_of(attribute: &AttributeSpecification) -> (Role, Flags) {
 }
 
 impl Layout {
+    #[inline(always)]
+    pub fn read(&self, slot: Slot, entry: &[u8; WINDOW]) -> u32 {
+        let at = usize::from(self.starts[slot as usize]);
+        let word = u32::from_le_bytes([entry[at], entry[at + 1], entry[at + 2], entry[at + 3]]);
+        word & self.masks[slot as usize] | self.constants.get(slot as usize).unwrap_or(&0)
+    }
+
     /// Adds the next attribute, or gives `None` if it has no fixed size or needs more than a masked
     /// load.
     #[allow(non_upper_case_globals)]
@@ -235,6 +216,12 @@ impl Layout {
         size: Option<usize>,
     ) -> Option<()> {
         let at = self.size;
+        if (role, attribute.form(), at, self.naming)
+            == (Role::Name, DW_FORM_string, 0, Naming::None)
+        {
+            self.naming = Naming::Inline;
+            return Some(());
+        }
         let size = u8::try_from(size?).ok()?;
         self.size = at.checked_add(size)?;
         let form = attribute.form();
@@ -243,27 +230,25 @@ impl Layout {
             matches!(form, DW_FORM_data1 | DW_FORM_data2 | DW_FORM_data4 | DW_FORM_implicit_const);
         let slot = match role {
             Role::Skip => return Some(()),
-            Role::Name => {
+            Role::Name if self.naming != Naming::Inline => {
                 self.naming = match form {
                     DW_FORM_strp => Naming::Offset,
                     DW_FORM_strx1 | DW_FORM_strx2 | DW_FORM_strx3 | DW_FORM_strx4 => Naming::Index,
                     _ => return None,
                 };
-                &mut self.name
+                Slot::Name
             }
-            Role::Target if is_reference => &mut self.target,
-            Role::Sibling if is_reference => &mut self.sibling,
-            Role::ByteSize if is_constant => &mut self.byte_size,
-            Role::BitSize if is_constant => &mut self.bit_size,
-            Role::Value if is_constant => &mut self.value,
+            Role::Target | Role::Sibling if is_reference => Slot::Target,
+            Role::ByteSize if is_constant => Slot::ByteSize,
+            Role::BitSize if is_constant => Slot::BitSize,
+            Role::Value if is_constant => Slot::Value,
             _ => return None,
         };
         let mask = u32::try_from(1u64.checked_shl(8 * u32::from(size))? - 1).ok()?;
-        *slot = Slot {
-            at,
-            mask,
-            constant: attribute.implicit_const_value().unwrap_or(0).try_into().ok()?,
-        };
+        (self.starts[slot as usize], self.masks[slot as usize]) = (at, mask);
+        if let Some(constant) = self.constants.get_mut(slot as usize) {
+            *constant = attribute.implicit_const_value().unwrap_or(0).try_into().ok()?;
+        }
         Some(())
     }
 }

@@ -12,6 +12,7 @@ use hashbrown::HashMap;
 use super::calls::{Calls, Scan};
 use super::names::Names;
 use super::plan::Plans;
+use super::stack::Stack;
 use super::walk::Walk;
 use super::{Catalog, Flags, Node, Tag, Unit, Value};
 use crate::dwarf::errors::bad_dwarf;
@@ -22,12 +23,14 @@ use crate::{Error, Result};
 /// What a tree allocates, kept from one task to the next.
 #[derive(Default)]
 pub struct Buffers {
-    pub(super) nodes: Vec<Node>,
+    pub(super) nodes: Stack<Node>,
     pub(super) starts: Vec<u64>,
     nodes_before: Vec<u32>,
-    pub(super) outline: Vec<u32>,
+    pub(super) outline: Stack<u32>,
     /// The entries whose children are being read, each with what it has from its own parents.
-    pub(super) open: Vec<(u32, Flags)>,
+    pub(super) open: Stack<(u32, Flags)>,
+    /// What the next entry has from those.
+    pub(super) inherited: Flags,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -137,8 +140,7 @@ impl<'a> Tree<'a> {
         budget: &'a Budget,
     ) -> Self {
         let names = Names::new(&own.strings);
-        buffers.nodes.clear();
-        buffers.outline.clear();
+        (buffers.nodes.len, buffers.outline.len) = (0, 0);
         buffers.starts.clear();
         let scope = Scope {
             own,
@@ -227,8 +229,7 @@ impl<'a> Tree<'a> {
 
     fn finish(&mut self) {
         self.has_annotations = self.may_have(Tag::Annotation);
-        let Buffers { nodes, starts, nodes_before, .. } = &mut *self.buffers;
-        nodes.iter_mut().for_each(|node| node.name = self.names.settle(node.name));
+        let Buffers { starts, nodes_before, .. } = &mut *self.buffers;
         nodes_before.clear();
         let mut count = 0;
         for bits in starts {
@@ -302,7 +303,7 @@ impl<'a> Tree<'a> {
     }
 
     /// The index of the node that starts at `position`.
-    #[inline]
+    #[inline(always)]
     pub fn index_at(&self, position: u32) -> Option<usize> {
         let (word, bit) = (position as usize / 64, 1u64 << (position % 64));
         let starts = *self.buffers.starts.get(word)?;

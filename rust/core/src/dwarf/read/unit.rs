@@ -163,15 +163,20 @@ impl<'a> Unit<'a> {
                 budget.string(self.catalog.sections.get(Part::LineStr), offset)
             }
             Value::SupplementStr(offset) => budget.string(self.supplement_strings, offset),
-            Value::StrIndex(index) => budget.string(self.strings, self.string_offset(index)?),
+            Value::StrIndex(index) => budget.string(self.strings, self.indexed_string(index)?),
             _ => Err(bad_dwarf("a name is not a string")),
         }
     }
 
+    #[inline(always)]
+    pub fn string_offset(&self, index: u64) -> Option<u64> {
+        self.indexed(self.str_offsets, index, self.encoding.format.word_size())
+    }
+
+    /// As `string_offset`, with an error.
     #[inline]
-    pub fn string_offset(&self, index: u64) -> Result<u64> {
-        let offset = self.indexed(self.str_offsets, index, self.encoding.format.word_size());
-        offset.ok_or_else(|| bad_dwarf("a string's index is out of range"))
+    pub fn indexed_string(&self, index: u64) -> Result<u64> {
+        self.string_offset(index).ok_or_else(|| bad_dwarf("a string's index is out of range"))
     }
 
     pub fn address(&self, value: Value) -> Option<u64> {

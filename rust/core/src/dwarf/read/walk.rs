@@ -1,18 +1,18 @@
 //! The one pass over a unit's entries, which is where a conversion spends most of its time.
 
-use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use gimli::constants;
 
 use super::forms::{Cursor, Value};
 use super::names::Names;
-use super::plan::{Layout, Naming, Plan, Plans, Role, Step, WINDOW};
+use super::plan::{Naming, Plan, Plans, Role, Slot, Step, WINDOW};
+use super::quick::mark;
 use super::tree::{Buffers, Loaded, Scope};
 use super::{Flags, Node, Tag, Unit};
+use crate::Result;
 use crate::dwarf::errors::bad_dwarf;
-use crate::limits::{Budget, MAX_UNIT_ENTRIES};
-use crate::{Error, Result};
+use crate::limits::Budget;
 
 /// On the stack of open entries, one that has no node.
 const NO_NODE: u32 = u32::MAX;
@@ -25,26 +25,14 @@ pub struct Walk<'w, 'a> {
 }
 
 impl<'a> Walk<'_, 'a> {
-    #[inline(never)]
     pub fn run(&mut self, plans: &Plans, buffers: &mut Buffers) -> Result<()> {
         let Unit { entry, bytes, .. } = self.loaded.unit;
-        let (mut at, mut inherited) = (entry.header.size_of_header(), Flags::NONE);
-        let has_own_strings = !self.loaded.in_supplement;
-        buffers.open.clear();
-        while let Some(&first) = bytes.get(at) {
-            if let Some((plan, layout)) = plans.quick(first)
-                && has_own_strings
-                && !inherited.has(Flags::PRUNED)
-                && buffers.has_room()
-                && let Some(window) = bytes[at + 1..].first_chunk()
-                && let Some(mut node) = self.read_fixed(at, plan, layout, window)
-            {
-                node.flags.set(inherited);
-                let index = buffers.add(node, plan.is_item);
-                push_if(plan.has_children, &mut buffers.open, (index, inherited));
-                inherited.set(plan.heritage);
-                at += 1 + usize::from(layout.size);
-                continue;
+        let mut at = entry.header.size_of_header();
+        (buffers.open.len, buffers.inherited) = (0, Flags::NONE);
+        while at < bytes.len() {
+            // The quick loop leaves the last bytes.
+            if !self.loaded.in_supplement && !buffers.inherited.has(Flags::PRUNED) {
+                at = plans.quick.read(at, self.loaded, self.names, buffers);
             }
             let mut cursor = self.loaded.unit.cursor(&bytes[at..]);
             let code = cursor.uleb().ok_or_else(|| self.fault(at, "is cut short"))?;
@@ -53,11 +41,10 @@ impl<'a> Walk<'_, 'a> {
                 let plan = plans
                     .get(code)
                     .ok_or_else(|| self.fault(start, "has no valid abbreviation"))?;
-                (at, inherited) =
-                    self.read_any(start..at, plan, &plans.steps, inherited, buffers)?;
+                at = self.read_any(start..at, plan, &plans.steps, buffers)?;
             } else if let Some((index, outside)) = buffers.open.pop() {
                 buffers.close(index);
-                inherited = outside;
+                buffers.inherited = outside;
             } else {
                 // Whatever follows the end of the root is padding.
                 break;
@@ -84,59 +71,29 @@ impl<'a> Walk<'_, 'a> {
         }
     }
 
-    /// `None` if the name or the reference needs a closer look. Whether an entry has them is as hard
-    /// to predict as what entry it is, so nothing branches on that.
+    /// Reads the entry whose code is at `code`. Gives where the next starts.
     #[inline(always)]
-    fn read_fixed(
-        &self,
-        offset: usize,
-        plan: &Plan,
-        layout: &Layout,
-        window: &[u8; WINDOW],
-    ) -> Option<Node> {
-        let (mut name, target) = (layout.name.read(window).into(), layout.target.read(window));
-        if layout.naming == Naming::Index {
-            name = self.loaded.unit.string_offset(name).ok()?;
-        }
-        let has_name = layout.naming != Naming::None;
-        let is_sound = self.names.is_keyed_by_place(name) | !has_name;
-        (is_sound & ((target as usize) < self.loaded.unit.bytes.len())).then(|| Node {
-            name: name as u32 + u32::from(has_name),
-            target: target + select_unpredictable(target == 0, 0, self.loaded.position),
-            byte_size: layout.byte_size.read(window),
-            bit_size: layout.bit_size.read(window),
-            value: layout.value.read(window).into(),
-            ..self.blank(offset, plan)
-        })
-    }
-
-    /// Reads the entry whose code is at `code`. Gives where the next starts, and what that inherits.
-    #[inline(never)]
     fn read_any(
         &mut self,
         code: Range<usize>,
         plan: &Plan,
         steps: &[Step],
-        inherited: Flags,
         buffers: &mut Buffers,
-    ) -> Result<(usize, Flags)> {
-        let bytes = self.loaded.unit.bytes;
+    ) -> Result<usize> {
+        let (bytes, inherited) = (self.loaded.unit.bytes, buffers.inherited);
         let mut cursor = self.loaded.unit.cursor(&bytes[code.end..]);
         let keep = plan.tag.is_kept() && !inherited.has(Flags::PRUNED);
         let mut node = self.blank(code.start, plan);
         let sibling = match (&plan.layout, cursor.rest.first_chunk::<WINDOW>()) {
-            (Some(layout), Some(window)) if !keep => {
+            (Some(layout), Some(window)) if !keep && layout.naming != Naming::Inline => {
                 cursor.rest = &cursor.rest[usize::from(layout.size)..];
-                layout.sibling.read(window) as usize
+                layout.read(Slot::Target, window) as usize
             }
             _ => self.read_stepwise(plan, steps, &mut cursor, &mut node, keep)?,
         };
         let next = bytes.len() - cursor.rest.len();
         if plan.has_children && plan.tag == Tag::Pruned && (next..bytes.len()).contains(&sibling) {
-            return Ok((sibling, inherited));
-        }
-        if keep && buffers.nodes.len() == buffers.nodes.capacity() {
-            grow(&mut buffers.nodes)?;
+            return Ok(sibling);
         }
         let parent = buffers.open.last().and_then(|&(it, _)| buffers.nodes.get_mut(it as usize));
         let mut index = NO_NODE;
@@ -146,17 +103,13 @@ impl<'a> Walk<'_, 'a> {
             if let (Tag::VariantPart | Tag::Variant, Some(parent)) = (node.tag, parent) {
                 node.byte_size = parent.byte_size;
             }
-            index = buffers.add(node, plan.is_item);
+            index = buffers.add(node)?;
         } else if let (Tag::TemplateArgument, Some(parent)) = (plan.tag, parent) {
             parent.flags.set(Flags::TEMPLATE);
         }
-        if plan.has_children {
-            if buffers.open.len() == buffers.open.capacity() {
-                grow(&mut buffers.open)?;
-            }
-            buffers.open.push((index, inherited));
-        }
-        Ok((next, inherited | plan.heritage))
+        buffers.open.push_if(plan.has_children, (index, inherited))?;
+        buffers.inherited = inherited | plan.heritage;
+        Ok(next)
     }
 
     /// Gives the offset of a pruned entry's sibling, or 0.
@@ -184,7 +137,7 @@ impl<'a> Walk<'_, 'a> {
                 (Role::Sibling, Value::UnitRef(offset)) => sibling = offset as usize,
                 _ if !keep => {}
                 (Role::Name, _) => node.name = self.name(value)?,
-                // As in `read_fixed`: no entry is there, in the header.
+                // As in the quick loop: no entry is there, in the header.
                 (Role::Target, Value::UnitRef(0)) => {}
                 (Role::Target, _) => {
                     node.target = self.follow(value).ok_or_else(|| self.dangling(node))?
@@ -232,7 +185,7 @@ impl<'a> Walk<'_, 'a> {
         match value {
             Value::Str(offset) if is_own => self.names.at(offset, self.budget),
             Value::StrIndex(index) if is_own => {
-                self.names.at(unit.string_offset(index)?, self.budget)
+                self.names.at(unit.indexed_string(index)?, self.budget)
             }
             Value::Text { rest, .. } => Ok(self.names.list(rest)),
             _ => Ok(self.names.list(unit.text(value, self.budget)?)),
@@ -257,19 +210,13 @@ impl<'a> Walk<'_, 'a> {
 }
 
 impl Buffers {
-    #[inline(always)]
-    fn has_room(&self) -> bool {
-        self.nodes.len() < self.nodes.capacity() && self.open.len() < self.open.capacity()
-    }
-
     /// Gives the node's index.
     #[inline(always)]
-    fn add(&mut self, node: Node, is_item: bool) -> u32 {
-        let index = self.nodes.len() as u32;
-        self.nodes.push(Node { end: index + 1, ..node });
-        self.starts[node.position as usize / 64] |= 1 << (node.position % 64);
-        push_if(!is_item, &mut self.outline, index);
-        index
+    fn add(&mut self, node: Node) -> Result<u32> {
+        let index = self.nodes.len as u32;
+        self.nodes.push(Node { end: index + 1, ..node })?;
+        mark(&mut self.starts, node.position);
+        self.outline.push_if(!node.tag.is_item(), index).map(|()| index)
     }
 
     #[inline(always)]
@@ -279,23 +226,4 @@ impl Buffers {
             node.end = end;
         }
     }
-}
-
-/// Without a branch.
-#[inline(always)]
-fn push_if<T: Copy>(is_wanted: bool, items: &mut Vec<T>, item: T) {
-    let len = items.len() + usize::from(is_wanted);
-    items.push(item);
-    items.truncate(len);
-}
-
-#[cold]
-fn grow<T>(items: &mut Vec<T>) -> Result<()> {
-    let more = items.len().max(1024).min(MAX_UNIT_ENTRIES.saturating_sub(items.len()));
-    if more == 0 || crate::memory::optionally(|| items.try_reserve_exact(more)).is_err() {
-        return Err(Error::limit(format!(
-            "a unit, with those that it refers to, exceeds the memory at hand or the limit of {MAX_UNIT_ENTRIES} entries"
-        )));
-    }
-    Ok(())
 }
