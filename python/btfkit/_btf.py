@@ -188,7 +188,7 @@ class Btf:
 
     def write(self, path: StrPath) -> None:
         """Write raw BTF to a file, atomically."""
-        write_output(path, self.to_bytes())
+        write_output(path, self._table.view())
 
     def __repr__(self) -> str:
         split = f", split on {self._base._name!r}" if self._base else ""

@@ -1,11 +1,13 @@
 //! The type table, and its records as plain tuples.
 
+use std::ffi::c_int;
 use std::sync::Arc;
 
 use btfkit_core::Error;
-use btfkit_core::format::{Appender, Btf, Kind, TypeId};
+use btfkit_core::format::{Appender, Btf, ByteOrder, Kind, TypeId};
+use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyString, PyTuple};
+use pyo3::types::{PyBytes, PyMemoryView, PyString, PyTuple};
 
 use crate::convert::{Text, byte_order_name, parse_byte_order, to_bytes, to_str};
 use crate::errors::{OrRaise, exception};
@@ -70,6 +72,32 @@ impl Table {
 
     fn to_bytes<'py>(&self, py: Python<'py>, byteorder: &str) -> PyResult<Bound<'py, PyBytes>> {
         to_bytes(py, &self.btf.to_bytes(parse_byte_order(byteorder)?).or_raise()?)
+    }
+
+    /// As `to_bytes` in the table's own order, as a rule without a copy.
+    fn view<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyMemoryView>> {
+        match this.get().btf.byte_order() {
+            ByteOrder::NATIVE => PyMemoryView::from(this),
+            order => {
+                PyMemoryView::from(this.get().to_bytes(this.py(), byte_order_name(order))?.as_any())
+            }
+        }
+    }
+
+    /// For `view`: the bytes with the records in this machine's order.
+    unsafe fn __getbuffer__(
+        this: Bound<'_, Self>,
+        view: *mut ffi::Py_buffer,
+        flags: c_int,
+    ) -> PyResult<()> {
+        let bytes = this.get().btf.stored_bytes();
+        let (start, len) = (bytes.as_ptr().cast_mut().cast(), bytes.len() as _);
+        // SAFETY: Python gives a view to fill. That is read-only, and keeps the table alive, whose
+        // bytes never change.
+        match unsafe { ffi::PyBuffer_FillInfo(view, this.as_ptr(), start, len, 1, flags) } {
+            0 => Ok(()),
+            _ => Err(PyErr::fetch(this.py())),
+        }
     }
 
     fn standalone(&self, py: Python<'_>) -> PyResult<Self> {

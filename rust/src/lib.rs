@@ -119,7 +119,8 @@ mod _native {
     mod process {
         #[pymodule_export]
         use crate::process::{
-            TemporaryFile, exit_when_out_of_memory, has_room_for_thread, spreadable_seconds,
+            TemporaryFile, exit_when_out_of_memory, has_room_for_thread, regular_files,
+            spreadable_seconds,
         };
     }
 

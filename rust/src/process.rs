@@ -1,9 +1,9 @@
-//! What Python cannot do for the process, or only after a slow import.
+//! What Python cannot do for the process, or only slowly.
 
-use std::fs::{File, OpenOptions};
+use std::fs::{File, Metadata, OpenOptions};
 use std::io::Write;
 use std::os::fd::{AsRawFd, RawFd};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use btfkit_core::{Error, memory};
@@ -30,6 +30,15 @@ pub fn exit_when_out_of_memory() {
 #[pyfunction]
 pub fn has_room_for_thread() -> bool {
     memory::has_room_for_thread()
+}
+
+/// For each path, the device and inode of the regular file that it names, if it names one.
+#[pyfunction]
+pub fn regular_files(py: Python<'_>, paths: Vec<PathBuf>) -> Vec<Option<(u64, u64)>> {
+    let identity = |path: &PathBuf| {
+        path.metadata().ok().filter(Metadata::is_file).map(|file| (file.dev(), file.ino()))
+    };
+    py.detach(|| paths.iter().map(identity).collect())
 }
 
 /// For the benchmarks' serial share.

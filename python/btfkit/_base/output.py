@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .access import Access
 
     StrPath: TypeAlias = str | os.PathLike[str]
-    Data: TypeAlias = bytes | Callable[[Callable[[bytes], object]], object]
+    Data: TypeAlias = bytes | memoryview | Callable[[Callable[[bytes], object]], object]
     """All the bytes, or a function that takes a `write` and calls it with each piece."""
 
 LINKS_THAT_LINUX_FOLLOWS = 40

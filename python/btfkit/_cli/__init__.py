@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import gc
+import os
 import sys
 
 import btfkit
@@ -46,6 +47,11 @@ COMMANDS = {
 def main(argv: list[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
     return run_program("btfkit", lambda: _run(sys.argv[1:] if argv is None else argv))
+
+
+def executable() -> NoReturn:
+    """`btfkit` itself. `main` leaves nothing unwritten, so Python need not be taken apart."""
+    os._exit(main())
 
 
 def _run(argv: list[str]) -> int:

@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
         inputs = without_outputs(args.inputs, [output])
         btf = merged = btfkit.merge(inputs, **options)
         with console.reader_may_leave():
-            data, is_whole = merged.to_bytes(), not merged.skipped
+            data, is_whole = merged._table.view(), not merged.skipped
             sites = merged.inline.to_bytes() if merged.inline else None
             write_merged(output, data, inputs, others, is_whole=is_whole, sites=sites)
     if not args.quiet:

@@ -139,7 +139,7 @@ def from_dwarf(
         sources = sources if output is None else without_outputs(sources, [output])
         btf = converter.convert(find(sources))
         if output is not None:
-            write_guarded(output, btf.to_bytes(), [*sources, *others])
+            write_guarded(output, btf._table.view(), [*sources, *others])
         return btf
 
     from .embedding import embed_dwarf

@@ -1,3 +1,4 @@
+import sys
 from collections.abc import Iterable
 from typing import Any, Literal, final
 
@@ -25,6 +26,10 @@ class Table:
     def is_same(self, other: Table) -> bool:
         """Whether both are handles of one table in memory."""
     def to_bytes(self, byteorder: str) -> bytes: ...
+    def view(self) -> memoryview: ...
+    if sys.version_info >= (3, 12):
+        def __buffer__(self, flags: int, /) -> memoryview: ...
+
     def standalone(self) -> Table:
         """The same types and ids, with the base folded in."""
     def string(self, offset: int) -> str: ...

@@ -8,6 +8,7 @@ import stat
 from .._base.access import access_of, attribute, mode_of_copy
 from .._base.output import write_output
 from .._errors import UsageError
+from .._native.process import regular_files
 from . import INLINE_SUFFIX, read_source, source_name, source_path
 
 TYPE_CHECKING = False
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from .forms import Form
 
     Output: TypeAlias = StrPath | IO[bytes]
+    Identity: TypeAlias = tuple[int, int]
 
 # The extended attribute by which a merge of a directory knows what it wrote there before.
 _MARK = "user.btfkit.merged"
@@ -28,7 +30,7 @@ _KERNEL_NAMES = ("vmlinu", "Image", "bzImage", "kernel")
 
 def write_guarded(
     output: Output,
-    data: bytes,
+    data: bytes | memoryview,
     inputs: Iterable[Source],
     *,
     updates: Sequence[Source] = (),
@@ -39,13 +41,14 @@ def write_guarded(
     It may replace one of the further inputs that it `updates`, if that stays the same sort of file.
     `copy_of` is the ELF file that `data` was made from, whose permissions it takes.
     """
+    updates = _near(_taken([output]), updates)
     replaced = _old_versions(data, output, updates)
     refuse_overwrite([output], [*inputs, *(each for each in updates if each not in replaced)])
     if not isinstance(output, str | os.PathLike):
-        output.write(data)
+        output.write(bytes(data))
         return
     original = access_of(output if replaced else copy_of)
-    mode = 0o666 if copy_of is None else mode_of_copy(original, data)
+    mode = 0o666 if copy_of is None else mode_of_copy(original, bytes(data))
     write_output(output, data, mode=mode, original=original)
 
 
@@ -61,7 +64,7 @@ def write_embedded(
 
 def write_merged(
     output: Output,
-    data: bytes,
+    data: bytes | memoryview,
     inputs: list[Source],
     others: list[Source],
     *,
@@ -122,7 +125,7 @@ def _place_for_sites(output: Output, has_sites: bool, inputs: list[Source]) -> s
     return beside
 
 
-def _mark(path: str, data: bytes) -> bytes:
+def _mark(path: str, data: bytes | memoryview) -> bytes:
     """It no longer fits once the file is moved or changed."""
     from zlib import crc32
 
@@ -131,11 +134,9 @@ def _mark(path: str, data: bytes) -> bytes:
 
 def refuse_overwrite(outputs: Iterable[Output], inputs: Iterable[Source]) -> None:
     """Fail if an output is, by any name, a file that an input reads."""
-    # What the shell has just made or emptied holds nothing to lose.
-    taken = {id: each for each in outputs if (id := _identity(each, min_size=1))}
-    names = (os.path.basename(os.path.realpath(source_name(each))) for each in taken.values())
-    may_be_kernel = any(name.startswith(_KERNEL_NAMES) for name in names)
-    for source in inputs if taken else ():
+    taken = _taken(outputs)
+    may_be_kernel = _may_have_kernel(taken)
+    for source in _near(taken, inputs):
         if may_be_kernel and (kernel := _own_kernel(source)) and (it := _identity(kernel)) in taken:
             raise _overwrite(taken[it], kernel)
         if (identity := _identity(source)) in taken:
@@ -144,6 +145,31 @@ def refuse_overwrite(outputs: Iterable[Output], inputs: Iterable[Source]) -> Non
             # A directory's other files, such as an earlier listing, are passed over.
             if (identity := _identity(file)) in taken and _form(file):
                 raise _overwrite(taken[identity], file)
+
+
+def _taken(outputs: Iterable[Output]) -> dict[Identity, Output]:
+    # What the shell has just made or emptied holds nothing to lose.
+    return {id: each for each in outputs if (id := _identity(each, min_size=1))}
+
+
+def _may_have_kernel(taken: dict[Identity, Output]) -> bool:
+    names = (os.path.basename(os.path.realpath(source_name(each))) for each in taken.values())
+    return any(name.startswith(_KERNEL_NAMES) for name in names)
+
+
+def _near(taken: dict[Identity, Output], sources: Iterable[Source]) -> list[Source]:
+    """The sources, less the plain files that are none of the outputs and lead to none."""
+    sources = [*sources] if taken else []
+    if not sources or _may_have_kernel(taken):
+        return sources
+    files = _plain_files(sources)
+    return [each for each, file in zip(sources, files, strict=True) if not file or file in taken]
+
+
+def _plain_files(sources: list[Source]) -> list[Identity | None]:
+    """Tells quickly which of thousands of sources are regular files, and no archives."""
+    paths = [each if isinstance(each, str) and not each.endswith(".a") else "" for each in sources]
+    return regular_files(paths)
 
 
 class FolderWithout:
@@ -175,7 +201,9 @@ def without_outputs(inputs: Iterable[Source], outputs: Iterable[Output]) -> list
                 raise _overwrite(output, file)
         return FolderWithout(path, set(found))
 
-    return [without(source) for source in inputs]
+    sources = [*inputs]
+    files = _plain_files(sources)
+    return [each if file else without(each) for each, file in zip(sources, files, strict=True)]
 
 
 def _lies_in(output: Output, files: Iterable[str]) -> bool:
@@ -191,14 +219,14 @@ def _entry(path: str) -> str:
     return os.path.join(os.path.realpath(folder), name)
 
 
-def _old_versions(data: bytes, output: Output, sources: Sequence[Source]) -> list[Source]:
+def _old_versions(data: bytes | memoryview, output: Output, sources: Sequence[Source]) -> list[Source]:
     """Those of `sources` that are the file at `output`, if `data` is the same sort of file."""
     if not ((path := source_path(output)) and (identity := _identity(path))):
         return []
     if not (same := [each for each in sources if _identity(each) == identity]):
         return []
     with open(path, "rb") as stream:
-        return same if _sort(stream.read(20)) == _sort(data) else []
+        return same if _sort(stream.read(20)) == _sort(bytes(data[:20])) else []
 
 
 def _sort(head: bytes) -> bytes:
@@ -206,7 +234,7 @@ def _sort(head: bytes) -> bytes:
     return head[:6] + head[16:20] if head.startswith(b"\x7fELF") else head[:2]
 
 
-def _identity(file: Source, min_size: int = 0) -> tuple[int, int] | None:
+def _identity(file: Source, min_size: int = 0) -> Identity | None:
     """The same for all names of a regular file; None for anything else."""
     file = getattr(file, "stream", file)  # A pyelftools file has one.
     try:

@@ -1,7 +1,7 @@
 //! How many threads long work may use, and how its caller stops it.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{LockResult, Mutex, PoisonError, TryLockResult};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
@@ -9,6 +9,9 @@ use crate::{Error, ErrorKind, Result, memory};
 
 /// Polling takes Python's lock, so it is rare; this still feels immediate.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// About a tenth of a millisecond.
+const LOCK_ATTEMPTS: usize = 4000;
 
 type Poll<'a> = &'a (dyn Fn() -> bool + Sync);
 
@@ -26,6 +29,20 @@ pub(crate) fn exclusively<T>(work: impl FnOnce() -> T) -> T {
     let (result, time) = timed(work);
     SPREADABLE.fetch_sub(time, Relaxed);
     result
+}
+
+/// Takes a lock that is seldom held for long. To sleep and be woken would take longer than to wait.
+pub(crate) fn patiently<G>(
+    try_lock: impl Fn() -> TryLockResult<G>,
+    lock: impl FnOnce() -> LockResult<G>,
+) -> G {
+    for _ in 0..LOCK_ATTEMPTS {
+        match try_lock() {
+            Ok(guard) => return guard,
+            Err(_) => std::hint::spin_loop(),
+        }
+    }
+    lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn timed<T>(work: impl FnOnce() -> T) -> (T, i64) {
@@ -72,12 +89,16 @@ impl<'a> Control<'a> {
         Ok(())
     }
 
-    /// Runs `here` on this thread, and `aside` at the same time if there may be a second.
+    /// Runs `here` on this thread, and `aside` at the same time if it `is_worth` a second.
     pub fn both<A, B: Send>(
         &self,
+        is_worth: bool,
         here: impl FnOnce() -> A,
         aside: impl Fn() -> B + Sync,
     ) -> (A, B) {
+        if !is_worth {
+            return (here(), aside());
+        }
         let aside = || timed(&aside);
         let ((one, time), (other, other_time)) = thread::scope(|scope| {
             let thread = (self.jobs > 1).then(|| spawn(scope, aside)).flatten();

@@ -3,6 +3,7 @@
 use std::fs::{File, Metadata};
 use std::io;
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use bytemuck::Pod;
@@ -29,6 +30,12 @@ impl InputFile {
         self.opened.len()
     }
 
+    /// The first bytes, if it has so many. Only a later `read` tells whether they still hold.
+    pub fn head<const N: usize>(&self) -> Option<[u8; N]> {
+        let mut head = [0; N];
+        self.file.read_exact_at(&mut head, 0).ok().map(|()| head)
+    }
+
     /// The outcome of `read`, unless the file was written to since it was opened.
     pub fn read<T, E: From<io::Error>>(
         &self,
@@ -52,9 +59,6 @@ pub fn read_at<T: Pod>(
     items: &mut Vec<T>,
 ) -> io::Result<usize> {
     let count = len.div_ceil(size_of::<T>());
-    if items.capacity() < count {
-        *items = Vec::new();
-    }
     items.clear();
     items.try_reserve_exact(count)?;
     let (bytes, mut filled) = (items.as_mut_ptr().cast::<u8>(), 0);

@@ -31,6 +31,14 @@ pub fn has_room_for_thread() -> bool {
     memmap2::MmapMut::map_anon(THREAD_BYTES).is_ok()
 }
 
+/// Makes `items` so many zeros, and writes each. A fresh page that is read before it is written
+/// takes two faults, and the second interrupts every core that the process runs on.
+pub(crate) fn fill_with_zeros(items: &mut Vec<u32>, len: usize) {
+    items.clear();
+    items.reserve_exact(len);
+    std::hint::black_box(items).resize(len, 0);
+}
+
 /// How many steps of a loop it takes for a `prefetch` to arrive.
 pub(crate) const AHEAD: usize = 16;
 

@@ -6,7 +6,6 @@ pub mod inline;
 mod rebase;
 
 use std::borrow::Cow;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -55,10 +54,8 @@ fn open_path(
     if !std::fs::metadata(path)?.is_file() {
         return Ok(None);
     }
-    let (input, mut magic) = (InputFile::open(path)?, [0; 4]);
-    if input.read(|file| file.read_exact_at(&mut magic, 0)).is_err() {
-        return Ok(None);
-    }
+    let input = InputFile::open(path)?;
+    let Some(magic) = input.head::<4>() else { return Ok(None) };
     if magic == elf::MAGIC {
         let contents = Contents::of_file(input);
         let file = elf::File::parse(&contents)?;

@@ -6,6 +6,7 @@ use super::lists::Lists;
 use super::runs::Marks;
 use super::shape::Role;
 use crate::format::TypeId;
+use crate::memory::fill_with_zeros;
 use crate::{Control, Result};
 
 pub(super) type Node = u32;
@@ -54,8 +55,8 @@ pub(super) struct Selection<'a> {
 impl<'a> Selection<'a> {
     pub fn new(shapes: &'a Shapes) -> Self {
         let count = shapes.all.len();
-        let (mut first_holder, mut holders) =
-            (vec![0; count], Vec::with_capacity(shapes.words() / 2));
+        let (mut first_holder, mut holders) = (Vec::new(), Vec::with_capacity(shapes.words() / 2));
+        fill_with_zeros(&mut first_holder, count);
         holders.push((0, 0));
         for id in 1..count as ShapeId {
             each_child(shapes.record(id), |reference| {

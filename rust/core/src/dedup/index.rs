@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::encoding::Hash;
 use super::intern::ShapeId;
-use crate::memory::{AHEAD, prefetch};
+use crate::memory::{AHEAD, fill_with_zeros, prefetch};
 
 /// So many searches are under way at once, each in a lane of so many hashes.
 const LANES: usize = 64;
@@ -118,8 +118,7 @@ impl Index {
         if len <= self.buckets.len() {
             return;
         }
-        self.buckets = Vec::new();
-        self.buckets = vec![0; len];
+        fill_with_zeros(&mut self.buckets, len);
         for (number, &hash) in self.hashes.iter().enumerate().skip(1) {
             self.prefetch(self.hashes.get(number + AHEAD).copied().unwrap_or(0));
             let mut at = hash as usize & (len - 1);

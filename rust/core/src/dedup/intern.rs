@@ -9,7 +9,7 @@ use super::input::{Input, each_child, record};
 use super::runs::{Marks, Runs, SETTLED};
 use super::shape::{Hashes, Role};
 use super::texts::Texts;
-use crate::control::exclusively;
+use crate::control::{exclusively, patiently};
 use crate::format::{Field, Info, MAX_INDEX, TypeId, record_words, rewrite};
 use crate::{Error, Result};
 
@@ -132,16 +132,16 @@ pub(super) fn intern(
     hashes: &Hashes,
     scratch: &mut Scratch,
 ) -> Result<Instances> {
-    let index = table.index.read().unwrap_or_else(PoisonError::into_inner);
+    let index = patiently(|| table.index.try_read(), || table.index.read());
     scratch.look_up(&index, hashes);
     let mut known = index.len();
     drop(index);
     if !scratch.missing.is_empty() {
-        let mut index = table.index.write().unwrap_or_else(PoisonError::into_inner);
+        let mut index = patiently(|| table.index.try_write(), || table.index.write());
         exclusively(|| scratch.insert(&mut index, hashes));
         known = index.len();
         drop(index);
-        let mut stored = table.shapes.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut stored = patiently(|| table.shapes.try_lock(), || table.shapes.lock());
         let store =
             |stored: &mut Shapes| exclusively(|| scratch.store(stored, input, hashes, known));
         if let Err(error) = stored.as_mut().map_err(|error| error.clone()).and_then(store) {

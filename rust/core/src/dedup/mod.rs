@@ -209,16 +209,20 @@ impl Merger {
         let shapes = self.shapes.into_shapes()?;
         let mut inputs = self.inputs.into_inner().unwrap_or_else(PoisonError::into_inner);
         inputs.sort_unstable_by_key(|input| input.order);
-        let mut resolve = || resolve::resolve(&shapes, &mut inputs, control);
-        let (classes, first_texts) = match shapes.strings.len() {
-            ..WORTH_A_THREAD => (resolve(), shapes.strings.firsts()),
-            _ => control.both(resolve, || shapes.strings.firsts()),
-        };
+        let is_large = shapes.strings.len() >= WORTH_A_THREAD;
+        let (classes, first_texts) = control.both(
+            is_large,
+            || resolve::resolve(&shapes, &mut inputs, control),
+            || shapes.strings.firsts(),
+        );
         let classes = classes?;
         let mut table = Appender::new(base.as_ref().map(|base| base.btf().clone()), byte_order);
         table.set_pointer_size(pointer_size);
         let in_base = base.map(|base| reuse::base_ids(&classes, &base));
-        write::write(&classes, in_base, inputs, first_texts, table)
+        let id_maps = write::write(&classes, in_base, inputs, first_texts, &mut table, control)?;
+        drop(classes);
+        drop(shapes);
+        Ok(Merged { btf: table.finish()?, id_maps })
     }
 }
 

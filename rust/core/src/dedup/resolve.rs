@@ -51,6 +51,7 @@ impl Classes<'_> {
         &self.shapes.all[self.shape_id(class) as usize]
     }
 
+    #[inline]
     pub fn record(&self, class: ClassId) -> &[u32] {
         self.shapes.record(self.shape_id(class))
     }

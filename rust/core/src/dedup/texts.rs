@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::input::{BLOCK, nuls_of};
 use crate::Result;
 use crate::format::check_strings_len;
-use crate::memory::{AHEAD, prefetch};
+use crate::memory::{AHEAD, fill_with_zeros, prefetch};
 
 /// Numbers a stored string. 0 is the empty one.
 pub(super) type TextId = u32;
@@ -98,7 +98,8 @@ impl Texts {
     /// For each string, the first that equals it.
     pub fn firsts(&self) -> Vec<TextId> {
         // As in `Index`, a bucket's high bits hold more of the hash. The empty string has none.
-        let mut buckets = vec![0u32; (self.len() * 3 / 2).next_power_of_two()];
+        let mut buckets = Vec::new();
+        fill_with_zeros(&mut buckets, (self.len() * 3 / 2).next_power_of_two());
         let mask = buckets.len() as u32 - 1;
         let mut firsts: Vec<_> =
             (0..self.len() as TextId).map(|id| xxh3_64(self.get(id)) as u32).collect();

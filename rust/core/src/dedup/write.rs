@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Merged;
+use super::WORTH_A_THREAD;
 use super::intern::Instances;
 use super::resolve::{BOUND, ClassId, Classes};
 use super::runs::{Marks, Runs, SETTLED};
 use super::texts::TextId;
-use crate::Result;
-use crate::format::{Appender, Field, Info, TypeId, rewrite, type_slots};
+use crate::format::{Appender, Field, Info, TypeId, rewrite, string_slots, type_slots};
+use crate::{Control, Result};
 
 /// The new id of each type of one input.
 #[derive(Clone)]
@@ -25,7 +25,7 @@ enum NewIds {
     ByClass {
         shapes: Runs,
         classes: Vec<(TypeId, ClassId)>,
-        ids: Arc<[TypeId]>,
+        ids: Arc<Vec<TypeId>>,
     },
     Composed(Box<IdMap>, Arc<IdMap>),
 }
@@ -86,53 +86,84 @@ impl IdMap {
     }
 }
 
-/// In place of the first string that equals one, it marks the offset at which that was written.
+/// Marks the offset at which a string was written, in place of the first string that equals it.
 const WRITTEN: u32 = 1 << 31;
 
-/// `texts` has, for each string, the first that equals it.
+/// Fills `table`. `texts` has, for each string, the first that equals it.
 pub(super) fn write(
     classes: &Classes,
     in_base: Option<Vec<TypeId>>,
     inputs: Vec<Instances>,
     mut texts: Vec<TextId>,
-    mut table: Appender,
-) -> Result<Merged> {
+    table: &mut Appender,
+    control: &Control,
+) -> Result<Vec<IdMap>> {
     let mut ids = in_base.unwrap_or_else(|| vec![0; classes.len()]);
     let written = number(classes, &inputs, &mut ids, table.next_id());
-    texts[0] = WRITTEN;
-    let strings = &classes.shapes.strings;
-    table.reserve(written.len(), classes.shapes.words(), strings.byte_len());
-    let mut record = Vec::new();
-    for class in written {
-        record.clear();
-        record.extend_from_slice(classes.record(class));
-        rewrite(
-            &mut record,
-            #[inline(always)]
-            |field, word| {
-                // A reference has the id of what it means.
-                let Field::String = field else { return Ok(ids[word as usize]) };
-                let own = texts[word as usize];
-                let first = if own & WRITTEN == 0 { own } else { word };
-                if texts[first as usize] & WRITTEN == 0 {
-                    texts[first as usize] = WRITTEN | table.distinct_string(strings.get(first))?;
-                }
-                Result::Ok(texts[first as usize] & !WRITTEN)
-            },
-        )?;
-        if !classes.is_shape(class) {
-            for (slot, child) in type_slots(Info(record[1])).zip(classes.children(class)) {
-                record[slot] = ids[child as usize];
-            }
-        }
-        table.push(&record)?;
-    }
-    let ids: Arc<[TypeId]> = ids.into();
+    let (base, byte_order) = (table.base().cloned(), table.byte_order());
+    let (has_strings, records) = control.both(
+        texts.len() >= WORTH_A_THREAD,
+        || write_strings(classes, &written, &mut texts, table),
+        || write_records(classes, &written, &ids, Appender::new(base.clone(), byte_order)),
+    );
+    has_strings?;
+    table.adopt(records?, |text| texts[text as usize] & !WRITTEN)?;
+    let ids = Arc::new(ids);
     let id_maps = inputs.into_iter().map(|input| IdMap {
         own: input.first_id..input.first_id + input.own as TypeId,
         new: NewIds::ByClass { shapes: input.shapes, classes: input.classes, ids: ids.clone() },
     });
-    Ok(Merged { id_maps: id_maps.collect(), btf: table.finish()? })
+    Ok(id_maps.collect())
+}
+
+/// Leaves the offset of each string that is used in `texts`.
+fn write_strings(
+    classes: &Classes,
+    written: &[ClassId],
+    texts: &mut [TextId],
+    table: &mut Appender,
+) -> Result<()> {
+    let strings = &classes.shapes.strings;
+    table.reserve(0, 0, strings.byte_len());
+    texts[0] = WRITTEN;
+    for &class in written {
+        let record = classes.record(class);
+        for text in string_slots(Info(record[1])).map(|slot| record[slot] as usize) {
+            let first = if texts[text] & WRITTEN == 0 { texts[text] as usize } else { text };
+            if texts[first] & WRITTEN == 0 {
+                texts[first] = WRITTEN | table.distinct_string(strings.get(first as TextId))?;
+            }
+            texts[text] = texts[first];
+        }
+    }
+    Ok(())
+}
+
+/// The records keep the numbers of their strings.
+fn write_records(
+    classes: &Classes,
+    written: &[ClassId],
+    ids: &[TypeId],
+    mut table: Appender,
+) -> Result<Appender> {
+    table.reserve(written.len(), classes.shapes.words(), classes.shapes.strings.byte_len());
+    for &class in written {
+        let id = table.push(classes.record(class))?;
+        let record = table.record_mut(id);
+        if classes.is_shape(class) {
+            // A reference has the id of what it means.
+            rewrite(
+                record,
+                #[inline(always)]
+                |field, word| Ok(if let Field::Type = field { ids[word as usize] } else { word }),
+            )?;
+        } else {
+            for (slot, child) in type_slots(Info(record[1])).zip(classes.children(class)) {
+                record[slot] = ids[child as usize];
+            }
+        }
+    }
+    Ok(table)
 }
 
 /// Gives ids to the classes that have none, in order of first appearance, and lists those.

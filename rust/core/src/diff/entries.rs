@@ -75,7 +75,7 @@ pub fn diff(
     wanted: &[Vec<Wanted>],
     control: &Control,
 ) -> std::result::Result<Vec<Entry>, (Option<usize>, Error)> {
-    let (was, is) = control.both(|| Variants::of(old), || Variants::of(new));
+    let (was, is) = control.both(true, || Variants::of(old), || Variants::of(new));
     let (was, is) = (was.map_err(|error| (Some(0), error))?, is.map_err(|error| (Some(1), error))?);
     let (pairing, budget) = (Pairing::of(&was, &is), budget([&was.side, &is.side]));
     let list = |found| {

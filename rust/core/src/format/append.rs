@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::strings::{StringIndex, StringNumbers, check_strings_len, hash};
 use super::{
-    Btf, Buffer, ByteOrder, Header, Info, Kind, MAX_INDEX, StrOffset, Type, TypeId, record_words,
-    string_slots, type_slots,
+    Btf, Buffer, ByteOrder, Field, Header, Info, Kind, MAX_INDEX, StrOffset, Type, TypeId,
+    record_words, rewrite, string_slots, type_slots,
 };
 use crate::{Error, Result};
 
@@ -133,6 +133,7 @@ impl Appender {
     }
 
     /// As `string`, for a caller that never brings the same text twice, nor an empty one.
+    #[inline]
     pub(crate) fn distinct_string(&mut self, text: &[u8]) -> Result<StrOffset> {
         match self.base.as_ref().and_then(|base| base.find_string(text, hash(text))) {
             Some(offset) => Ok(offset),
@@ -140,6 +141,7 @@ impl Appender {
         }
     }
 
+    #[inline]
     fn append_string(&mut self, text: &[u8]) -> Result<u32> {
         let at = self.strings.len();
         check_strings_len(at + text.len())?;
@@ -149,6 +151,7 @@ impl Appender {
     }
 
     /// Adds a whole record, whose string offsets came from `string`.
+    #[inline]
     pub fn push(&mut self, record: &[u32]) -> Result<TypeId> {
         let info = Info(record.get(1).copied().unwrap_or(0));
         if matches!(info.kind(), Kind::Void | Kind::Unknown) || record.len() != record_words(info) {
@@ -245,22 +248,27 @@ impl Appender {
             btf.strings().len() * 9 / 8,
         );
         let numbers = StringNumbers::of(btf.strings());
-        let mut offsets = vec![0; numbers.len()];
+        let (mut offsets, mut record) = (vec![0; numbers.len()], Vec::new());
         for ty in types {
-            let start = self.words.len();
-            self.push(ty.words)?;
-            for slot in
-                string_slots(ty.info()).filter(|&slot| ty.words[slot] >= btf.first_string.max(1))
-            {
-                let offset = &mut offsets[numbers.at(ty.words[slot] - btf.first_string)];
-                if *offset == 0 {
-                    *offset = self.first_string + self.append_string(btf.string(ty.words[slot]))?;
-                }
-                self.words[start + slot] = *offset;
-            }
-            for slot in type_slots(ty.info()) {
-                self.words[start + slot] = new_id(ty.words[slot]);
-            }
+            let (first_string, own) = (btf.first_string, btf.first_string.max(1)..);
+            record.clear();
+            record.extend_from_slice(ty.words);
+            rewrite(
+                &mut record,
+                #[inline(always)]
+                |field, word| match field {
+                    Field::String if own.contains(&word) => {
+                        let offset = &mut offsets[numbers.at(word - first_string)];
+                        if *offset == 0 {
+                            *offset = first_string + self.append_string(btf.string(word))?;
+                        }
+                        Ok(*offset)
+                    }
+                    Field::String => Ok(word),
+                    _ => Ok(new_id(word)),
+                },
+            )?;
+            self.push(&record)?;
         }
         self.unindexed = self.strings.len();
         Ok(())
@@ -277,7 +285,26 @@ impl Appender {
         Ok(new)
     }
 
+    /// Takes the records of `other` into a table that has only strings. They hold keys in place of
+    /// string offsets.
+    pub(crate) fn adopt(
+        &mut self,
+        other: Self,
+        offset_of: impl Fn(u32) -> StrOffset,
+    ) -> Result<()> {
+        (self.words, self.starts) = (other.words, other.starts);
+        for id in self.first_id..self.next_id() {
+            rewrite(
+                self.record_mut(id),
+                #[inline(always)]
+                |field, word| Ok(if let Field::String = field { offset_of(word) } else { word }),
+            )?;
+        }
+        Ok(())
+    }
+
     /// The words of an own record, to change in place; its length must stay the same.
+    #[inline]
     pub fn record_mut(&mut self, id: TypeId) -> &mut [u32] {
         let index = (id - self.first_id) as usize;
         let end = self.starts.get(index + 1).map_or(self.words.len(), |&end| end as usize);

@@ -1,5 +1,7 @@
 //! The kinds, and the one table that says which words of a record are ids and which are strings.
 
+use crate::Result;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(u8)]
 pub enum Kind {
@@ -333,10 +335,10 @@ pub fn record_words(info: Info) -> usize {
 
 /// Replaces each id and string offset of a record of a known kind, in their order.
 #[inline(always)]
-pub(crate) fn rewrite<E>(
+pub(crate) fn rewrite(
     record: &mut [u32],
-    mut new: impl FnMut(Field, u32) -> Result<u32, E>,
-) -> Result<(), E> {
+    mut new: impl FnMut(Field, u32) -> Result<u32>,
+) -> Result<()> {
     Info(record[1]).with_layout(
         #[inline(always)]
         |layout| {

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::strings::{hash, starts_at};
-use super::{Btf, Info, Kind, StrOffset, TypeId};
+use super::{Btf, Kind, StrOffset, TypeId};
 
 /// Building the index of a kernel costs about as much as this many scans.
 const SCANS_BEFORE_INDEX: u32 = 8;
@@ -90,19 +90,14 @@ impl Btf {
         }
     }
 
-    /// Reads only the names of those kinds, which are picked from each run without a branch.
+    /// Reads only the names of those kinds.
     fn scan_kinds_for(&self, name: &[u8], kinds: [Kind; 2], ids: &mut Vec<TypeId>) {
-        const RUN: usize = 256;
-        let (words, mut picked) = (self.words(), [0u8; RUN]);
-        for (first, run) in self.own_ids().step_by(RUN).zip(self.offsets().chunks(RUN)) {
-            let mut count = 0;
-            for (position, &start) in run.iter().enumerate() {
-                picked[count % RUN] = position as u8;
-                count += usize::from(Info(words[start as usize + 1]).is_any(kinds));
+        let (words, offsets) = (self.words(), self.offsets());
+        self.each_of(kinds, |id| {
+            if self.string_is(words[offsets[(id - self.first_id) as usize] as usize], name) {
+                ids.push(id);
             }
-            let is_named = |&&at: &&u8| self.string_is(words[run[usize::from(at)] as usize], name);
-            ids.extend(picked[..count].iter().filter(is_named).map(|&at| first + u32::from(at)));
-        }
+        });
     }
 
     /// Finds where the name is spelled, so that only offsets are compared with each type.

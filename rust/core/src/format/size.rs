@@ -1,6 +1,6 @@
 //! What a type stands for behind typedefs and qualifiers, and how large it is.
 
-use super::{Appender, Btf, Int, Kind, Member, Type, TypeId};
+use super::{Appender, Btf, Info, Int, Kind, Member, Type, TypeId};
 use crate::limits::MAX_CHAIN;
 use crate::{Error, Result};
 
@@ -115,28 +115,44 @@ impl Btf {
             let mut rest = words.filter(|word| !matches!(*word, b"signed" | b"unsigned" | b"int"));
             matches!(rest.next(), Some(b"long" | b"usize" | b"isize")) && rest.next().is_none()
         };
-        let mut ints = self.own_types().filter(|ty| ty.kind() == Kind::Int);
+        let is_int =
+            |&(_, &start): &(_, &u32)| Info(self.words()[start as usize + 1]).is_any([Kind::Int]);
+        let mut ints =
+            self.own_ids().zip(self.offsets()).filter(is_int).map(|(id, _)| self.get(id));
         ints.find(|ty| matches!(ty.size(), 4 | 8) && is_long(ty.name())).map(Type::size)
     }
 
     /// 4 if some struct or union leaves its pointers just four bytes each; 8 if all have more.
     fn room_for_pointers(&self) -> Option<u32> {
-        let mut size = None;
-        for ty in self.own_types() {
-            for (index, member) in ty.members().enumerate() {
-                let held = self.get(member.type_id).element();
-                let Some((_, count @ 1..)) = held.filter(|it| it.0.kind() == Kind::Ptr) else {
-                    continue;
-                };
-                let next = ty.member(index + 1).filter(|_| ty.kind() == Kind::Struct);
-                let end = next.map_or(u64::from(ty.size()) * 8, |next| next.bit_offset.into());
-                if end.checked_sub(member.bit_offset.into()) == Some(count.saturating_mul(32)) {
-                    return Some(4);
-                }
-                size = Some(8);
+        let held = |id| self.get(id).element().filter(|it| it.0.kind() == Kind::Ptr);
+        let pointers_in = |id| held(id).map_or(0, |(_, count)| count);
+        // There are more members than types, and most types can be told by their kind.
+        let (mut pointers, mut holders) = (vec![0; self.offsets().len()], Vec::new());
+        self.each_of([Kind::Ptr], |id| pointers[(id - self.first_id) as usize] = 1);
+        let indirect = [
+            Kind::Array,
+            Kind::Typedef,
+            Kind::Const,
+            Kind::Volatile,
+            Kind::Restrict,
+            Kind::TypeTag,
+        ];
+        self.each_of(indirect, |id| pointers[(id - self.first_id) as usize] = pointers_in(id));
+        self.each_of([Kind::Struct, Kind::Union], |id| holders.push(self.get(id)));
+        let (mut has_pointers, mut are_narrow) = (false, false);
+        for ty in holders {
+            let (mut end, is_struct) = (u64::from(ty.size()) * 8, ty.kind() == Kind::Struct);
+            for member in ty.members().rev() {
+                let own = pointers.get(member.type_id.wrapping_sub(self.first_id) as usize);
+                let count = own.copied().unwrap_or_else(|| pointers_in(member.type_id));
+                let start = u64::from(member.bit_offset);
+                has_pointers |= count != 0;
+                are_narrow |=
+                    (count != 0) & (start.saturating_add(count.saturating_mul(32)) == end);
+                end = if is_struct { start } else { end };
             }
         }
-        size
+        has_pointers.then_some(if are_narrow { 4 } else { 8 })
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::names::Names;
 use super::strings::{StringIndex, string_at};
-use super::{Buffer, ByteOrder, Header, Kind, StrOffset, Type, TypeId};
+use super::{Buffer, ByteOrder, Header, Info, Kind, StrOffset, Type, TypeId};
 use crate::{Error, Result};
 
 /// An immutable table. Every id and string offset in it is in range; cycles are possible.
@@ -74,6 +74,21 @@ impl Btf {
 
     pub fn own_types(&self) -> impl ExactSizeIterator<Item = Type<'_>> + DoubleEndedIterator {
         self.own_ids().map(|id| self.get(id))
+    }
+
+    /// Visits the own types of some kinds, which are picked from each run without a branch.
+    #[inline(always)]
+    pub(super) fn each_of<const N: usize>(&self, kinds: [Kind; N], mut visit: impl FnMut(TypeId)) {
+        const RUN: usize = 256;
+        let (words, mut picked) = (self.words(), [0u8; RUN]);
+        for (first, run) in self.own_ids().step_by(RUN).zip(self.offsets().chunks(RUN)) {
+            let mut count = 0;
+            for (position, &start) in run.iter().enumerate() {
+                picked[count % RUN] = position as u8;
+                count += usize::from(Info(words[start as usize + 1]).is_any(kinds));
+            }
+            picked[..count].iter().for_each(|&at| visit(first + u32::from(at)));
+        }
     }
 
     /// Every type but void, the base's first.
@@ -186,6 +201,11 @@ impl Btf {
             ));
         }
         Ok(())
+    }
+
+    /// The blob, with only its type section in native byte order.
+    pub fn stored_bytes(&self) -> &[u8] {
+        self.blob.bytes()
     }
 
     /// The blob as it was read or made, in `byte_order`.

@@ -8,7 +8,6 @@ use std::hint::select_unpredictable;
 use crate::Result;
 use crate::dwarf::repeats::FREE_NAME_BYTES;
 use crate::limits::Budget;
-use crate::memory::prefetch;
 
 /// Marks the key of a name that is not in `.debug_str`, or is too far into it.
 const LISTED: u32 = 1 << 30;
@@ -55,12 +54,9 @@ impl<'a> Names<'a> {
         }
     }
 
-    /// Takes 0 or one more than an offset, and gives it back if it is a key. It also has the string
-    /// fetched into the cache: names lie all over the section, and to wait for each would take as
-    /// long as the walk.
+    /// Takes 0 or one more than an offset, and gives it back if it is a key.
     #[inline(always)]
     pub fn by_place(&self, key: u64) -> Option<u32> {
-        prefetch(self.strings, key as usize);
         let block = key.saturating_add(FREE_NAME_BYTES as u64 - 1) / FREE_NAME_BYTES as u64;
         self.is_short.get(usize::try_from(block).ok()?)?.then_some(key as u32)
     }
