@@ -90,6 +90,26 @@ def test_an_array_that_is_packed_or_has_gaps_keeps_its_size(stride, size):
     assert (btf["t"].size, btf["t"].target.kind) == (size, btfkit.Kind.STRUCT)
 
 
+@pytest.mark.parametrize("profile", ["full", "kernel"])
+def test_entries_are_read_alike_in_the_middle_of_a_unit_and_at_its_end(profile):
+    """Only those with some hundred bytes after them take the quick path."""
+    strings = {".debug_str": b"abc\0" * 1000}
+    names = ["", "a", "seven77", "eight888", "a name of some length", Shared(3), Shared(4)]
+
+    def converted(name, *padding):
+        alias = Entry(TYPEDEF, name=name, type=BYTE)
+        holder = Entry(STRUCT, Entry(MEMBER, name=name, type=alias), name="holder", byte_size=1)
+        contents = sections(BYTE, alias, holder, *padding, language=0x0C)
+        return btfkit.from_dwarf(elf(contents | strings), profile=profile)
+
+    for name in names:
+        text = {3: "", 4: "abc"}.get(name, name)
+        padded = converted(name, *[Entry(BLOCK)] * 300)
+        assert padded.to_bytes() == converted(name).to_bytes()
+        (member,) = padded["struct holder"].members
+        assert (member.name, member.type.name) == (text, text or "u8")
+
+
 def test_a_nameless_declaration_in_c_is_no_fwd():
     declared = Entry(STRUCT, declaration=1, name=Shared(3))
     contents = sections(declared, Entry(POINTER, type=declared), language=0x0C)

@@ -1,14 +1,15 @@
 //! The hash of a record or a name.
 //!
 //! It is NH, the hash inside UMAC: each 16 bytes are added to a key of their own, the two halves
-//! are multiplied, and the products are summed. Two different things collide for at most one choice
-//! of keys in 2^64, and each process draws its own. Unlike a library's hash of bytes, it takes the
-//! fields from where they lie, and no product waits for another.
+//! are multiplied, and the products are summed. Unlike a library's hash of bytes, it takes the fields
+//! from where they lie, and no product waits for another.
+//!
+//! Each process draws its own keys, so that an input cannot aim at a collision. For records that differ
+//! in a few bits, NH alone has about 64 bits of strength. So the XOR of
+//! all blocks is multiplied too, and counts with its halves swapped.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
-
-use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::input::{BLOCK, Input, nuls_of};
 use crate::format::{Field, Info, Kind, Layout};
@@ -30,6 +31,7 @@ type Keys = [u128; 4];
 pub(super) struct Hasher {
     head: Keys,
     items: [Keys; PIECE],
+    of_blocks: u128,
     pub void: Hash,
 }
 
@@ -42,6 +44,7 @@ enum Form {
     Tag,
     Tagged,
     Piece,
+    LongName,
 }
 
 #[inline(always)]
@@ -55,40 +58,64 @@ impl Hasher {
             let (random, mut count) = (RandomState::new(), 0u32..);
             let mut half = || u128::from(random.hash_one(count.next()));
             let mut keys = || [(); 4].map(|()| half() << 64 | half());
-            Hasher { head: keys(), void: keys()[0] | HASHED, items: [(); PIECE].map(|()| keys()) }
+            let [of_blocks, void, ..] = keys();
+            Hasher {
+                head: keys(),
+                items: [(); PIECE].map(|()| keys()),
+                of_blocks,
+                void: void | HASHED,
+            }
         });
         &HASHER
     }
 
     #[inline(always)]
-    fn form(&self, form: Form, name: &[u8], values: [u32; 3], references: [Hash; 2]) -> Hash {
+    fn finish(&self, sum: Sum) -> Hash {
+        sum.products.wrapping_add(product(sum.blocks, self.of_blocks).rotate_left(64)) | HASHED
+    }
+
+    #[inline(always)]
+    fn start(&self, head: Part, name: Option<&[u8]>) -> Sum {
+        let mut sum = Sum::default();
+        head.add_to(&mut sum, &self.head, name);
+        sum
+    }
+
+    #[inline(always)]
+    fn form(
+        &self,
+        form: Form,
+        name: Option<&[u8]>,
+        values: [u32; 3],
+        references: [Hash; 2],
+    ) -> Hash {
         let values = [form as u32, values[0], values[1], values[2]];
-        mixed(Part { values, value_count: 4, references, id_count: 2 }.sum(&self.head, Some(name)))
+        self.finish(self.start(Part { values, value_count: 4, references, id_count: 2 }, name))
     }
 
     #[inline(always)]
     pub fn name(&self, flavour: Kind, name: &[u8]) -> Hash {
         let values = [(Form::Name as u32) | (flavour as u32) << 8, 0, 0, 0];
-        mixed(Part { values, value_count: 1, ..Part::default() }.sum(&self.head, Some(name)))
+        self.finish(self.start(Part { values, value_count: 1, ..Part::default() }, Some(name)))
     }
 
     /// Stands for one type of one input alone.
     pub fn place(&self, serial: u64, id: u32) -> Hash {
-        self.form(Form::Place, NO_NAME, [id, serial as u32, (serial >> 32) as u32], [0; 2])
+        self.form(Form::Place, None, [id, serial as u32, (serial >> 32) as u32], [0; 2])
     }
 
     /// Stands for a type of the base.
     #[inline]
     pub fn pinned(&self, id: u32) -> Hash {
-        self.form(Form::Pinned, NO_NAME, [id, 0, 0], [0; 2])
+        self.form(Form::Pinned, None, [id, 0, 0], [0; 2])
     }
 
     pub fn tag(&self, component: u32, text: &[u8]) -> Hash {
-        self.form(Form::Tag, text, [component, 0, 0], [0; 2])
+        self.form(Form::Tag, Some(text), [component, 0, 0], [0; 2])
     }
 
     pub fn tagged(&self, hash: Hash, tag: Hash) -> Hash {
-        self.form(Form::Tagged, NO_NAME, [0; 3], [hash, tag])
+        self.form(Form::Tagged, None, [0; 3], [hash, tag])
     }
 
     /// Hashes the record at the start of `words`, with what `reference` gives for each id in it.
@@ -107,24 +134,37 @@ impl Hasher {
         let mut head = Part::default();
         head.add(Field::Value, info.0, &mut reference);
         layout.walk_head(record, |field, word| head.add(field, word, &mut reference));
-        let mut sum = head.sum(&self.head, may_have_name.then(|| input.string(record[0])));
+        let mut sum = self.start(head, may_have_name.then(|| input.string(record[0])));
         let mut items = layout.items(record);
         loop {
             for (keys, item) in self.items.iter().zip(&mut items) {
                 let mut part = Part::default();
                 layout.walk_item(item, |field, word| part.add(field, word, &mut reference));
                 let name = layout.item_named.then(|| input.string(item[0]));
-                sum = sum.wrapping_add(part.sum(keys, name));
+                part.add_to(&mut sum, keys, name);
             }
             if items.len() == 0 {
-                return mixed(sum);
+                return self.finish(sum);
             }
-            sum = self.form(Form::Piece, NO_NAME, [0; 3], [mixed(sum), 0]);
+            let before = self.form(Form::Piece, None, [0; 3], [self.finish(sum), 0]);
+            sum = Sum { products: before, blocks: 0 };
         }
     }
 }
 
-const NO_NAME: &[u8] = &[0; BLOCK];
+#[derive(Clone, Copy, Default)]
+struct Sum {
+    products: u128,
+    blocks: u128,
+}
+
+impl Sum {
+    #[inline(always)]
+    fn add(&mut self, block: u128, key: u128) {
+        self.products = self.products.wrapping_add(product(block, key));
+        self.blocks ^= block;
+    }
+}
 
 /// A head or an item, but for its name. None has more than four values or two ids.
 #[derive(Default)]
@@ -151,28 +191,26 @@ impl Part {
         }
     }
 
-    /// A member takes two products. Its reference can share a block with its name, since no input
+    /// A member fits two blocks. Its reference can share a block with its name, since no input
     /// can tell how two references differ.
     #[inline(always)]
-    fn sum(self, keys: &Keys, name: Option<&[u8]>) -> u128 {
-        let [start, end] = name.map_or([0; 2], |name| block_of(name, keys));
+    fn add_to(self, sum: &mut Sum, keys: &Keys, name: Option<&[u8]>) {
+        let [start, end] = name.map_or([0; 2], block_of);
         let [a, b, c, d] = self.values;
-        let sum = product(start ^ self.references[0], keys[0])
-            .wrapping_add(product(end | u128::from(a) << 96, keys[1]));
-        let further = u128::from(b) | u128::from(c) << 32 | u128::from(d) << 64;
-        match (self.value_count, self.id_count) {
-            (..2, ..2) => sum,
-            (_, ..2) => sum.wrapping_add(product(further, keys[2])),
-            _ => sum
-                .wrapping_add(product(further, keys[2]))
-                .wrapping_add(product(self.references[1], keys[3])),
+        sum.add(start ^ self.references[0], keys[0]);
+        sum.add(end | u128::from(a) << 96, keys[1]);
+        if self.value_count > 1 {
+            sum.add(u128::from(b) | u128::from(c) << 32 | u128::from(d) << 64, keys[2]);
+        }
+        if self.id_count > 1 {
+            sum.add(self.references[1], keys[3]);
         }
     }
 }
 
 /// Takes `text` as far as its first NUL or its end.
 #[inline(always)]
-fn block_of(text: &[u8], keys: &Keys) -> [u128; 2] {
+fn block_of(text: &[u8]) -> [u128; 2] {
     static MASKS: [[u8; BLOCK]; 2] = [[0xFF; BLOCK], [0; BLOCK]];
     if let Some(block) = text.first_chunk()
         && let len @ ..SHORT = nuls_of(block).trailing_zeros() as usize
@@ -182,19 +220,26 @@ fn block_of(text: &[u8], keys: &Keys) -> [u128; 2] {
         let [start, end]: [u128; 2] = bytemuck::cast(*block);
         return [u128::from_le(start & mask[0]), u128::from_le(end & mask[1])];
     }
-    block_of_any(text, keys)
+    block_of_any(text)
 }
 
 #[cold]
-fn block_of_any(text: &[u8], keys: &Keys) -> [u128; 2] {
+fn block_of_any(text: &[u8]) -> [u128; 2] {
     let text = &text[..memchr::memchr(0, text).unwrap_or(text.len())];
-    if text.len() >= SHORT {
-        // No short name has a byte there.
-        return [xxh3_128_with_seed(text, keys[3] as u64), 1 << (8 * (SHORT - 17))];
+    let padded = |piece: &[u8]| {
+        let mut block = [0; BLOCK];
+        block[..piece.len()].copy_from_slice(piece);
+        bytemuck::cast::<_, [u128; 2]>(block).map(u128::from_le)
+    };
+    if text.len() < SHORT {
+        return padded(text);
     }
-    let mut block = [0; BLOCK];
-    block[..text.len()].copy_from_slice(text);
-    bytemuck::cast::<_, [u128; 2]>(block).map(u128::from_le)
+    let hasher = Hasher::get();
+    let hash = text.chunks(BLOCK).map(padded).fold(hasher.void, |before, [start, end]| {
+        hasher.form(Form::LongName, None, [0; 3], [before ^ start, end])
+    });
+    // No short name has a byte there.
+    [hash, 1 << (8 * (SHORT - 17))]
 }
 
 #[inline(always)]
@@ -203,8 +248,60 @@ fn product(block: u128, key: u128) -> u128 {
     u128::from(keyed as u64) * (keyed >> 64)
 }
 
-/// Tables use the low bits, which in a sum of products are not spread evenly.
-#[inline(always)]
-fn mixed(sum: u128) -> Hash {
-    (sum ^ (sum >> 64)) | HASHED
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+    use crate::format::{record_words, string_slots};
+
+    struct Names(Vec<u8>);
+
+    impl Input for Names {
+        fn words(&self) -> &[u32] {
+            &[]
+        }
+
+        fn offsets(&self) -> &[u32] {
+            &[]
+        }
+
+        fn string(&self, offset: u32) -> &[u8] {
+            &self.0[offset as usize..]
+        }
+    }
+
+    #[test]
+    fn every_word_of_every_kind_counts_in_its_own_place() {
+        let (hasher, names) = (Hasher::get(), Names(b"\0a\0".to_vec()));
+        let mut seen = HashSet::new();
+        for kind in (1..=Kind::LAST as u8).map(Kind::from_number) {
+            for vlen in [0, 1, 2, PIECE, PIECE + 1, 2 * PIECE + 1] {
+                let info = Info::new(kind, false, vlen).unwrap();
+                for slot in 0..record_words(info) {
+                    let is_name = string_slots(info).any(|it| it == slot);
+                    for word in if is_name || slot == 1 { &[1][..] } else { &[1, 1 << 31] } {
+                        let mut record = vec![0; record_words(info)];
+                        (record[slot], record[1]) = (*word, info.0);
+                        let reference = |id| hasher.pinned(id);
+                        let hash = hasher.record(&names, &record, kind.layout(), true, reference);
+                        assert!(seen.insert(hash), "{kind:?} {record:?}");
+                    }
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_name_counts_whole_and_up_to_its_end_alone() {
+        let hash = |name: &[u8]| Hasher::get().name(Kind::Struct, name);
+        let mut seen = HashSet::new();
+        for len in 0..2 * BLOCK {
+            for changed in 0..=len {
+                let name: Vec<_> = (0..len).map(|at| b'a' + u8::from(at == changed)).collect();
+                assert!(seen.insert(hash(&name)));
+                assert_eq!(hash(&name), hash(&[&name[..], b"\0", &[b'x'; BLOCK]].concat()));
+            }
+        }
+    }
 }

@@ -145,3 +145,24 @@ impl Index {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn all_lanes_find_what_single_searches_do() {
+        // Many share their first bucket.
+        let hash = |n: u128| n.wrapping_mul(0x9E37_79B9_7F4A_7C15_F39C_C060_5CED_C835) & !3;
+        let mut index = Index::new();
+        for n in 1..5000 {
+            index.reserve(1);
+            assert_eq!(index.insert(hash(n), None), (n as ShapeId, true));
+        }
+        let wanted: Vec<_> = (0..9000).map(|at| (at / 7 * 1237 + at % 7) % 6000 + 1).collect();
+        let mut found = vec![0; wanted.len()];
+        index.find_all(&wanted.iter().map(|&n| hash(n)).collect::<Vec<_>>(), &mut found);
+        let expected = wanted.iter().map(|&n| if n < 5000 { n as ShapeId } else { 0 });
+        assert!(found.into_iter().eq([0].into_iter().chain(expected.skip(1))));
+    }
+}

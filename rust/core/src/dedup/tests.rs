@@ -133,3 +133,27 @@ fn an_excerpt_leaves_out_what_no_input_can_reach() {
     assert_eq!(reached(STEEL), [0, 1, 2, 3, 4]);
     assert_eq!(reached(DECLARED), [0, 1, 2, 3]);
 }
+
+#[test]
+fn the_base_s_types_keep_its_ids_whether_or_not_a_new_type_needs_them() {
+    let base = format!("{BRASS}; ptr 4; ptr 1");
+    let module =
+        "int long; ptr 1; struct valve brass:1; ptr 3; struct panel v:4; ptr 5; struct new p:6";
+    let merged = merge_on(Some(&base), &[module]);
+    let expected = [0, 4, 5, 3, 2, 1, 6, 8];
+    assert_eq!(merged.id_maps[0].to_vec(), expected);
+    assert_eq!((0..8).map(|id| merged.id_maps[0].get(id)).collect::<Vec<_>>(), expected);
+    assert_eq!(merged.btf.get(8).references().collect::<Vec<_>>(), [6]);
+}
+
+#[test]
+fn a_difference_from_the_base_spreads_up_a_chain_of_any_length() {
+    for depth in 1..12 {
+        // Each holder comes before what it holds, so a scan gets one step further at most.
+        let holders = (1..=depth).map(|id| format!("struct s{id} next:{}; ", id + 1));
+        let holders: String = holders.collect();
+        let [base, other] =
+            ["a", "b"].map(|it| format!("{holders}struct end {it}:{}; int long", depth + 2));
+        assert_eq!(merge_on(Some(&base), &[&other]).btf.own_ids().len(), depth + 1);
+    }
+}
