@@ -45,6 +45,7 @@ class Recipe:
 RECIPES = {
     "6.12": Recipe("6.12", ("sched_ext",)),
     "6.12-rust": Recipe("6.12", ("rust_lto",), rust=True),
+    "6.12-lto": Recipe("6.12", ("full_lto",), variables=("LLVM=-22",)),
     "6.1": Recipe("6.1"),
 }
 # 6.12 with the compiler's own BTF in each object, which leaves pahole nothing to read.

@@ -2,7 +2,7 @@
 //!
 //! A unit is a task of its own, together with its split unit if it is a skeleton. Units that turn
 //! out to refer to others (LTO, dwz, type units) are put aside, and then each group that is joined
-//! by references is one task.
+//! by references is one task. A kernel's units from full LTO stay apart, and borrow what they need.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
@@ -80,7 +80,8 @@ impl Threads<'_> {
 
 /// What came of reading a unit on its own.
 enum Outcome {
-    Done(Findings),
+    /// With the units that it borrowed from.
+    Done(Findings, Vec<usize>),
     /// It refers to these units.
     Linked(Vec<usize>),
     /// It was not read: it is a type unit, or dwz has been at the file. There are many such units,
@@ -113,7 +114,7 @@ impl Tasks<'_> {
             self.hand_over(&tree, count + index, &mut scratch.output)
         })?;
         let done =
-            |outcome| if let Outcome::Done(findings) = outcome { Some(findings) } else { None };
+            |outcome| if let Outcome::Done(findings, _) = outcome { Some(findings) } else { None };
         Ok(outcomes.into_iter().filter_map(done).chain(grouped).collect())
     }
 
@@ -133,15 +134,23 @@ impl Tasks<'_> {
         if tree.units().all(|unit| self.is_excluded(unit.language)) {
             return Ok(Outcome::Excluded);
         }
-        if !links.is_empty() {
+        let rules = self.context.rules;
+        // Scopes and inlined calls need more of an entry's surroundings.
+        let may_borrow =
+            rules.is_kernel && !rules.has_sites() && self.catalog.is_one_of_many(index);
+        if !(links.is_empty() || may_borrow && tree.borrow()?) {
             return Ok(Outcome::Linked(links));
         }
-        match tree.units().find_map(|unit| Some((unit, unit.split_name?))) {
+        match tree
+            .units()
+            .find_map(|unit| Some((unit, unit.split_name?)))
+            .filter(|_| links.is_empty())
+        {
             Some((skeleton, name)) => {
                 let (buffers, output) = (&mut scratch.split_tree, &mut scratch.output);
                 Split { tasks: self, skeleton, index, buffers, output }.find(name, package)
             }
-            None => self.hand_over(&tree, index, &mut scratch.output).map(Outcome::Done),
+            None => Ok(Outcome::Done(self.hand_over(&tree, index, &mut scratch.output)?, links)),
         }
     }
 
@@ -193,8 +202,8 @@ fn groups(outcomes: &[Outcome]) -> Vec<Vec<usize>> {
     let pool = outcomes.iter().position(|outcome| matches!(outcome, Outcome::Pooled));
     for (unit, outcome) in outcomes.iter().enumerate() {
         let links = match outcome {
-            Outcome::Done(_) | Outcome::Excluded => &[],
-            Outcome::Linked(links) => &links[..],
+            Outcome::Excluded => &[],
+            Outcome::Done(_, links) | Outcome::Linked(links) => &links[..],
             Outcome::Pooled => pool.as_slice(),
         };
         for &other in links {
@@ -279,7 +288,7 @@ impl Split<'_> {
         if tree.units().all(|unit| self.tasks.is_excluded(unit.language)) {
             return Ok(Some(Outcome::Excluded));
         }
-        self.tasks.hand_over(&tree, self.index, self.output).map(Outcome::Done).map(Some)
+        Ok(Some(Outcome::Done(self.tasks.hand_over(&tree, self.index, self.output)?, Vec::new())))
     }
 }
 

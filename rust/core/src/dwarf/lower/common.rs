@@ -5,12 +5,11 @@
 //! `write_type`, which would also write the same for all the others.
 
 use super::Lowering;
-use super::languages::is_c;
 use super::records::{KIND_FLAG, Records, plain};
 use super::types::Scalar;
 use crate::Result;
 use crate::cpu::at_full_speed;
-use crate::dwarf::read::{Flags, Node, Tag};
+use crate::dwarf::read::{Flags, Node, Tag, is_c};
 use crate::format::{Kind, TypeId};
 
 /// An offset below this fits beside a bitfield's width, in bytes or in bits.

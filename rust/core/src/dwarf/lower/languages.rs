@@ -5,16 +5,10 @@
 //! neighbour refers to. What tells them apart is that rustc puts all it defines in a namespace, or
 //! else gives it a name such as `&str`.
 
-use gimli::DwLang;
 use gimli::constants::*;
 
 use crate::dwarf::Languages;
-use crate::dwarf::read::{Flags, Node, Tag, Tree};
-
-#[allow(non_upper_case_globals)]
-pub fn is_c(language: DwLang) -> bool {
-    matches!(language, DW_LANG_C89 | DW_LANG_C | DW_LANG_C99 | DW_LANG_C11 | DW_LANG_C17)
-}
+use crate::dwarf::read::{Flags, Node, Tag, Tree, is_c};
 
 /// Which nodes of a tree are Rust's. It is empty if none is.
 #[derive(Default)]

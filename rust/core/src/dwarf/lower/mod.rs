@@ -134,6 +134,8 @@ pub(super) fn lower(tree: &Tree, context: &Context, records: &mut Records) -> Re
         if types::has_own_record(tree, index, node) {
             types.push(index as u32);
             ids[index] = types.len() as TypeId;
+        } else if tree.is_borrowed(node) {
+            // Its own unit's task describes it.
         } else if matches!(node.tag, Tag::Function | Tag::Variable) && index >= end_of_block {
             symbols.push((index, node));
         } else if node.tag == Tag::CommonBlock {

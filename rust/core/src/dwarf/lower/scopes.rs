@@ -6,10 +6,10 @@ use gimli::constants::*;
 use hashbrown::{HashMap, HashSet};
 
 use super::Lowering;
-use super::languages::{self, RustEntries};
+use super::languages::RustEntries;
 use crate::Result;
 use crate::dwarf::profile::Scoping;
-use crate::dwarf::read::{Flags, Tag, Tree};
+use crate::dwarf::read::{self, Flags, Tag, Tree};
 use crate::format::{Kind, TypeId, scope};
 use crate::limits::{MAX_CHAIN, MAX_ORIGINS};
 
@@ -55,7 +55,7 @@ impl Scopes {
 
 fn is_c(tree: &Tree, index: usize, rust: &RustEntries) -> bool {
     let language = tree.unit(tree.node(index)).language;
-    !rust.has(index) && (languages::is_c(language) || language == DW_LANG_Rust && !rust.is_empty())
+    !rust.has(index) && (read::is_c(language) || language == DW_LANG_Rust && !rust.is_empty())
 }
 
 /// The entry that lies where the source code declares a type or function.

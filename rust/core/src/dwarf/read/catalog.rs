@@ -2,10 +2,11 @@
 //! id.
 
 use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use gimli::{
-    DebugCuIndex, DebugInfo, DebugTuIndex, DebugTypes, IndexSectionId, Reader, RunTimeEndian,
-    UnitHeader, UnitIndex, UnitSectionOffset, UnitType,
+    DebugCuIndex, DebugInfo, DebugTuIndex, DebugTypes, Encoding, IndexSectionId, Reader,
+    RunTimeEndian, UnitHeader, UnitIndex, UnitSectionOffset, UnitType,
 };
 use hashbrown::HashMap;
 
@@ -13,6 +14,7 @@ use super::Slice;
 use super::abbreviations::Abbreviations;
 use super::forms::Cursor;
 use super::names::Strings;
+use super::plan::Plans;
 use crate::Result;
 use crate::dwarf::errors::bad_dwarf;
 use crate::dwarf::file::{DebugSections, Part, Pieces};
@@ -20,6 +22,9 @@ use crate::limits::{Budget, MAX_ABBREVIATION_BYTES};
 
 /// After the length, in a type unit of 64-bit DWARF 5.
 const LONGEST_HEADER: usize = 28;
+
+/// Units that share an abbreviation table count as many once they have this size together.
+const COMMON_BYTES: usize = 1 << 20;
 
 /// Where a unit's share of each section starts in a `.dwp` package; all 0 elsewhere.
 #[derive(Clone, Copy, Default)]
@@ -65,6 +70,10 @@ pub struct Catalog<'a> {
     info_count: usize,
     by_signature: HashMap<u64, usize>,
     package: UnitIndex<Slice<'a>>,
+    /// By their offsets, the abbreviation tables that many units share.
+    common_tables: HashMap<usize, Mutex<Option<(Encoding, Arc<Plans>)>>>,
+    /// The units that tasks have borrowed entries from.
+    pub(super) lenders: Pieces,
 }
 
 impl<'a> Catalog<'a> {
@@ -79,6 +88,8 @@ impl<'a> Catalog<'a> {
             info_count: 0,
             by_signature: HashMap::new(),
             package,
+            common_tables: HashMap::new(),
+            lenders: Pieces::default(),
         };
         catalog.list(Part::Info)?;
         catalog.info_count = catalog.units.len();
@@ -92,7 +103,34 @@ impl<'a> Catalog<'a> {
                 catalog.units[unit].shares = shares;
             }
         }
+        let runs =
+            catalog.units.chunk_by(|a, b| a.abbreviations_offset() == b.abbreviations_offset());
+        let is_common = |run: &&[Entry]| {
+            run.len() > 1 && run.iter().map(Entry::size).sum::<usize>() >= COMMON_BYTES
+        };
+        let common =
+            runs.filter(is_common).map(|run| (run[0].abbreviations_offset(), Mutex::default()));
+        catalog.common_tables = common.collect();
         Ok(catalog)
+    }
+
+    /// Whether a unit is one of many that were compiled together, as with full LTO.
+    pub fn is_one_of_many(&self, index: usize) -> bool {
+        self.common_tables.contains_key(&self.units[index].abbreviations_offset())
+    }
+
+    pub(super) fn plans(&self, index: usize, budget: &Budget) -> Result<Arc<Plans>> {
+        let (entry, mut own) = (&self.units[index], None);
+        let common = self.common_tables.get(&entry.abbreviations_offset());
+        let mut common = common.map(|it| it.lock().unwrap_or_else(PoisonError::into_inner));
+        let (known, encoding) =
+            (common.as_deref_mut().unwrap_or(&mut own), entry.header.encoding());
+        if let Some((_, plans)) = known.as_ref().filter(|it| it.0 == encoding) {
+            return Ok(plans.clone());
+        }
+        let plans =
+            Plans::new(self.abbreviations(index, budget)?, &entry.header, self.sections.big_endian);
+        Ok(known.insert((encoding, Arc::new(plans))).1.clone())
     }
 
     pub fn abbreviations(&self, index: usize, budget: &Budget) -> Result<Abbreviations> {

@@ -2,6 +2,7 @@
 
 mod abbreviations;
 mod attributes;
+mod borrowing;
 mod calls;
 mod catalog;
 mod forms;
@@ -20,6 +21,6 @@ pub(super) use catalog::Catalog;
 pub(super) use forms::Value;
 pub(super) use node::{Flags, Node, Tag};
 pub(super) use tree::{Buffers, Tree};
-pub(super) use unit::Unit;
+pub(super) use unit::{Unit, is_c};
 
 pub(super) type Slice<'a> = gimli::EndianSlice<'a, gimli::RunTimeEndian>;

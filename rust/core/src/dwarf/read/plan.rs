@@ -91,6 +91,8 @@ pub struct Plans {
     /// One for each abbreviation.
     plans: Vec<Plan>,
     pub quick: Quick,
+    /// A bit for each tag.
+    tags: u64,
 }
 
 impl Plans {
@@ -101,11 +103,12 @@ impl Plans {
         let plans: Vec<_> = plans.collect();
         let in_place = (1..).zip(&abbreviations.entries).take_while(|(code, it)| it.code == *code);
         let quick = Quick::new(plans.iter().zip(in_place).map(|(plan, _)| plan));
-        Self { plans, abbreviations, steps, quick }
+        let tags = plans.iter().fold(0, |tags, plan| tags | 1 << plan.tag as u8);
+        Self { plans, abbreviations, steps, quick, tags }
     }
 
     pub fn has(&self, tag: Tag) -> bool {
-        self.plans.iter().any(|plan| plan.tag == tag)
+        self.tags >> tag as u8 & 1 != 0
     }
 
     #[inline]

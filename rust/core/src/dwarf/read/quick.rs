@@ -87,22 +87,19 @@ struct Reader<'r, 'a, const HAS_INDEXES: bool> {
     names: &'r mut Names<'a>,
 }
 
-impl<const HAS_INDEXES: bool> Reader<'_, '_, HAS_INDEXES> {
+impl<'a, const HAS_INDEXES: bool> Reader<'_, 'a, HAS_INDEXES> {
     #[inline(never)]
     fn read(&mut self, mut at: usize, buffers: &mut Buffers) -> usize {
-        let Buffers { nodes, starts, outline, open, inherited, .. } = buffers;
         let bytes = self.loaded.unit.bytes;
         while let Some((row, window)) = entry_at(self.rows, bytes, at) {
             if row.path == Path::Slow {
-                let Some((index, outside)) = (bytes[at] == 0).then(|| open.pop()).flatten() else {
+                if bytes[at] != 0 || !buffers.close() {
                     break;
-                };
-                if let Some(node) = nodes.all.get_mut(index as usize) {
-                    node.end = nodes.len as u32;
                 }
-                (at, *inherited) = (at + 1, outside);
+                at += 1;
                 continue;
             }
+            let Buffers { nodes, starts, outline, open, inherited, .. } = buffers;
             let index = nodes.len;
             let (Some(slot), Some(in_outline), Some(in_open)) = (
                 nodes.all.get_mut(index),
@@ -144,9 +141,7 @@ impl<const HAS_INDEXES: bool> Reader<'_, '_, HAS_INDEXES> {
         }
         at
     }
-}
 
-impl<'a, const HAS_INDEXES: bool> Reader<'_, 'a, HAS_INDEXES> {
     /// Its key, its bytes with the NUL, and what follows.
     #[inline(always)]
     fn inline_name(&mut self, at: usize) -> Option<(u32, usize, &'a [u8; WINDOW])> {

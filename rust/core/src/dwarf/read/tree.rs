@@ -5,6 +5,7 @@
 //! marks where they start, and counting the bits before a position gives the node's index.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use gimli::Encoding;
 use hashbrown::HashMap;
@@ -60,10 +61,12 @@ pub(super) struct Loaded<'a> {
 pub struct Tree<'a> {
     scope: Scope<'a>,
     pub(super) units: Vec<Loaded<'a>>,
-    pub(super) plans: Vec<Plans>,
+    pub(super) plans: Vec<Arc<Plans>>,
     plans_by_table: HashMap<(bool, usize, Encoding), usize>,
     pub names: Names<'a>,
-    buffers: &'a mut Buffers,
+    pub(super) buffers: &'a mut Buffers,
+    /// The position from which on nodes are borrowed.
+    pub(super) borrowed_from: u32,
     /// Holds the bytes of the units.
     pieces: &'a Pieces,
     pub budget: &'a Budget,
@@ -157,6 +160,7 @@ impl<'a> Tree<'a> {
             plans_by_table: HashMap::new(),
             names,
             buffers,
+            borrowed_from: u32::MAX,
             pieces,
             budget,
             has_annotations: false,
@@ -178,8 +182,8 @@ impl<'a> Tree<'a> {
         Ok(())
     }
 
-    /// Reads one unit, and gives the others that it refers to. If there are any, the tree is of no
-    /// further use.
+    /// Reads one unit, and gives the others that it refers to. If there are any, only `borrow`
+    /// makes the tree of use.
     pub fn read_alone(&mut self, index: usize) -> Result<Vec<usize>> {
         self.add_root(index)?;
         self.walk_next(None)?;
@@ -198,12 +202,10 @@ impl<'a> Tree<'a> {
     }
 
     fn walk_next(&mut self, skeleton: Option<&Unit<'a>>) -> Result<()> {
-        let mut loaded = self.open(self.scope.queue[self.units.len()])?;
+        let mut loaded = self.open_next(self.pieces)?;
         if let Some(skeleton) = skeleton {
             loaded.unit.attach(skeleton);
         }
-        let end = loaded.position as usize + loaded.unit.bytes.len();
-        self.buffers.starts.resize(end / 64 + 1, 0);
         let first = self.buffers.nodes.len();
         let mut walk = Walk {
             loaded: &loaded,
@@ -227,7 +229,29 @@ impl<'a> Tree<'a> {
         Ok(())
     }
 
-    fn finish(&mut self) {
+    /// Opens the units that were referred to, without a walk, as long as each `is_fit` to lend entries.
+    #[inline]
+    pub(super) fn open_queued(&mut self, is_fit: impl Fn(&Unit, &Plans) -> bool) -> Result<bool> {
+        while self.units.len() < self.scope.queue.len() {
+            let loaded = self.open_next(&self.scope.own.lenders)?;
+            if !is_fit(&loaded.unit, &self.plans[loaded.plans]) {
+                return Ok(false);
+            }
+            self.units.push(loaded);
+        }
+        Ok(true)
+    }
+
+    /// Adds the entry at a position in an open unit, with its children. Gives the position behind.
+    pub(super) fn walk_branch(&mut self, position: u32) -> Result<u32> {
+        let loaded = loaded_at(&self.units, position);
+        let mut walk =
+            Walk { loaded, scope: &mut self.scope, names: &mut self.names, budget: self.budget };
+        let start = (position - loaded.position) as usize;
+        Ok(loaded.position + walk.branch(start, &self.plans[loaded.plans], self.buffers)? as u32)
+    }
+
+    pub(super) fn finish(&mut self) {
         self.has_annotations = self.may_have(Tag::Annotation);
         let Buffers { starts, nodes_before, .. } = &mut *self.buffers;
         nodes_before.clear();
@@ -238,7 +262,8 @@ impl<'a> Tree<'a> {
         }
     }
 
-    fn open(&mut self, key: UnitKey) -> Result<Loaded<'a>> {
+    fn open_next(&mut self, pieces: &'a Pieces) -> Result<Loaded<'a>> {
+        let key = self.scope.queue[self.units.len()];
         let catalog = self
             .scope
             .catalog(key.in_supplement)
@@ -247,23 +272,19 @@ impl<'a> Tree<'a> {
         let table = (key.in_supplement, entry.abbreviations_offset(), entry.header.encoding());
         let plans = *self.plans_by_table.entry(table).or_insert(self.plans.len());
         if plans == self.plans.len() {
-            let abbreviations = catalog.abbreviations(key.index, self.budget)?;
-            self.plans.push(Plans::new(abbreviations, &entry.header, catalog.sections.big_endian));
+            self.plans.push(catalog.plans(key.index, self.budget)?);
         }
         let unit = Unit::open(
             catalog,
             key.index,
             &self.plans[plans].abbreviations,
             self.scope.supplement,
-            self.pieces,
+            pieces,
             self.budget,
         )?;
-        Ok(Loaded {
-            unit,
-            position: self.scope.positions[&key],
-            plans,
-            in_supplement: key.in_supplement,
-        })
+        let position = self.scope.positions[&key];
+        self.buffers.starts.resize((position as usize + unit.bytes.len()) / 64 + 1, 0);
+        Ok(Loaded { unit, position, plans, in_supplement: key.in_supplement })
     }
 
     /// Whether any abbreviation has this tag.
@@ -312,18 +333,36 @@ impl<'a> Tree<'a> {
     }
 
     pub(super) fn loaded(&self, node: &Node) -> &Loaded<'a> {
-        &self.units[self.units.partition_point(|loaded| loaded.position <= node.position) - 1]
+        loaded_at(&self.units, node.position)
+    }
+
+    pub(super) fn has_node_at(&self, position: u32) -> bool {
+        self.buffers.starts[position as usize / 64] >> (position % 64) & 1 != 0
+    }
+
+    /// Whether the node is of another unit than the tree's own, which only refers to it.
+    #[inline]
+    pub fn is_borrowed(&self, node: &Node) -> bool {
+        node.position >= self.borrowed_from
     }
 
     /// The node that a reference attribute names.
     pub fn referent(&self, node: &Node, attribute: gimli::DwAt) -> Option<usize> {
+        self.index_at(self.position_of(node, attribute)?)
+    }
+
+    pub(super) fn position_of(&self, node: &Node, attribute: gimli::DwAt) -> Option<u32> {
         let loaded = self.loaded(node);
-        self.index_at(match self.attribute(node, attribute)? {
-            Value::UnitRef(offset) => loaded.position_of(offset)?,
+        match self.attribute(node, attribute)? {
+            Value::UnitRef(offset) => loaded.position_of(offset),
             value => {
                 let (key, offset) = self.scope.locate(value, loaded.in_supplement)?;
-                self.scope.positions.get(&key)? + offset
+                Some(self.scope.positions.get(&key)? + offset)
             }
-        })
+        }
     }
+}
+
+fn loaded_at<'u, 'a>(units: &'u [Loaded<'a>], position: u32) -> &'u Loaded<'a> {
+    &units[units.partition_point(|loaded| loaded.position <= position) - 1]
 }

@@ -233,3 +233,8 @@ impl<'a> Unit<'a> {
         cursor.uint(bytes)
     }
 }
+
+#[allow(non_upper_case_globals)]
+pub fn is_c(language: DwLang) -> bool {
+    matches!(language, DW_LANG_C89 | DW_LANG_C | DW_LANG_C99 | DW_LANG_C11 | DW_LANG_C17)
+}

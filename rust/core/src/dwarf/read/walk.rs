@@ -34,26 +34,39 @@ impl<'a> Walk<'_, 'a> {
             if !self.loaded.in_supplement && !buffers.inherited.has(Flags::PRUNED) {
                 at = plans.quick.read(at, self.loaded, self.names, buffers);
             }
-            let mut cursor = self.loaded.unit.cursor(&bytes[at..]);
-            let code = cursor.uleb().ok_or_else(|| self.fault(at, "is cut short"))?;
-            let start = std::mem::replace(&mut at, bytes.len() - cursor.rest.len());
-            if code != 0 {
-                let plan = plans
-                    .get(code)
-                    .ok_or_else(|| self.fault(start, "has no valid abbreviation"))?;
-                at = self.read_any(start..at, plan, &plans.steps, buffers)?;
-            } else if let Some((index, outside)) = buffers.open.pop() {
-                buffers.close(index);
-                buffers.inherited = outside;
-            } else {
-                // Whatever follows the end of the root is padding.
+            // Whatever follows the end of the root is padding.
+            let Some(next) = self.step(at, plans, buffers)? else { break };
+            at = next;
+        }
+        buffers.close_all();
+        Ok(())
+    }
+
+    /// Reads the entry at `at` and those under it, and gives the offset behind them.
+    pub fn branch(&mut self, mut at: usize, plans: &Plans, buffers: &mut Buffers) -> Result<usize> {
+        buffers.inherited = Flags::NONE;
+        while let Some(next) = self.step(at, plans, buffers)? {
+            at = next;
+            if buffers.open.is_empty() || at == self.loaded.unit.bytes.len() {
                 break;
             }
         }
-        while let Some((index, _)) = buffers.open.pop() {
-            buffers.close(index);
+        buffers.close_all();
+        Ok(at)
+    }
+
+    /// Reads an entry, or the end of a list of them. `None` if no list is open to end.
+    #[inline(always)]
+    fn step(&mut self, at: usize, plans: &Plans, buffers: &mut Buffers) -> Result<Option<usize>> {
+        let bytes = self.loaded.unit.bytes;
+        let mut cursor = self.loaded.unit.cursor(&bytes[at..]);
+        let code = cursor.uleb().ok_or_else(|| self.fault(at, "is cut short"))?;
+        let next = bytes.len() - cursor.rest.len();
+        if code == 0 {
+            return Ok(buffers.close().then_some(next));
         }
-        Ok(())
+        let plan = plans.get(code).ok_or_else(|| self.fault(at, "has no valid abbreviation"))?;
+        self.read_any(at..next, plan, &plans.steps, buffers).map(Some)
     }
 
     #[inline(always)]
@@ -212,18 +225,26 @@ impl<'a> Walk<'_, 'a> {
 impl Buffers {
     /// Gives the node's index.
     #[inline(always)]
-    fn add(&mut self, node: Node) -> Result<u32> {
+    pub(super) fn add(&mut self, node: Node) -> Result<u32> {
         let index = self.nodes.len as u32;
         self.nodes.push(Node { end: index + 1, ..node })?;
         mark(&mut self.starts, node.position);
         self.outline.push_if(!node.tag.is_item(), index).map(|()| index)
     }
 
+    /// Ends the children of the last open entry, if there is one.
     #[inline(always)]
-    fn close(&mut self, index: u32) {
-        let end = self.nodes.len() as u32;
+    pub(super) fn close(&mut self) -> bool {
+        let Some((index, outside)) = self.open.pop() else { return false };
+        let end = self.nodes.len as u32;
         if let Some(node) = self.nodes.get_mut(index as usize) {
             node.end = end;
         }
+        self.inherited = outside;
+        true
+    }
+
+    fn close_all(&mut self) {
+        while self.close() {}
     }
 }
