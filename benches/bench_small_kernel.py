@@ -1,6 +1,6 @@
 """The small kernel of `make test-kernel`, built with LTO, and with `gcc -gbtf` in place of DWARF.
 
-The first run compiles it in both ways, and with DWARF.
+The first run compiles it with ThinLTO, with full LTO, with `-gbtf`, and plainly.
 """
 
 import btfkit
@@ -20,12 +20,12 @@ def _compiling(objects, seconds):
     return f"{seconds:.0f} s of CPU time, {size >> 20} MiB of objects"
 
 
-def _lto(folder):
+def _thin_lto(folder):
     """pahole 1.24 fails on it."""
     convert = ["from-dwarf", built_kernels.kernel("6.12-rust").vmlinux, "-o"]
     outputs = folder / "all.btf", folder / "one.btf"
     result = race(
-        "a small LTO kernel from DWARF",
+        "a small kernel with ThinLTO from DWARF",
         ours=[LAUNCHER, *convert, outputs[0]],
         theirs=[LAUNCHER, *convert, outputs[1], "--jobs", 1],
         rival="btfkit on one thread",
@@ -36,7 +36,9 @@ def _lto(folder):
 
 
 def run(folder):
-    yield _lto(folder)
+    yield _thin_lto(folder)
+    whole = built_kernels.kernel("6.12-lto").vmlinux
+    yield race_kernel("a small kernel with full LTO from DWARF", folder, whole)
 
     plain = built_kernels.kernel("6.12", "pahole").vmlinux
     result = race_kernel("a small kernel from DWARF", folder, plain)

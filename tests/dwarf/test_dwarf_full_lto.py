@@ -14,11 +14,15 @@ UNIT = """
 typedef unsigned long long wide;
 struct opaque;
 struct shared {{ {members} }};
-struct own_{n} {{ wide id; struct {{ int __attribute__((btf_type_tag("user"))) *p; }}; enum {{ E{n} }} e; }};
+struct own_{n} {{
+    wide id; struct {{ int __attribute__((btf_type_tag("user"))) *p; }}; enum {{ E{n} }} e;
+}};
 struct twin {{ char of_{n}; }};
 struct shared shared_{n};
 struct own_{n} own_{n};
-int small_{n}(struct opaque *unused, wide by) {{ static struct twin twin; return twin.of_{n} += by; }}
+int small_{n}(struct opaque *unused, wide by) {{
+    static struct twin twin; return twin.of_{n} += by;
+}}
 int small_{next}(struct opaque *, wide);
 {old}
 int calls_{n}(struct opaque *it, wide by) {{ return small_{next}(it, by) + old(); }}

@@ -219,7 +219,9 @@ def _entry(path: str) -> str:
     return os.path.join(os.path.realpath(folder), name)
 
 
-def _old_versions(data: bytes | memoryview, output: Output, sources: Sequence[Source]) -> list[Source]:
+def _old_versions(
+    data: bytes | memoryview, output: Output, sources: Sequence[Source]
+) -> list[Source]:
     """Those of `sources` that are the file at `output`, if `data` is the same sort of file."""
     if not ((path := source_path(output)) and (identity := _identity(path))):
         return []

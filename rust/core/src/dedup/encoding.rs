@@ -1,12 +1,12 @@
 //! The hash of a record or a name.
 //!
 //! It is NH, the hash inside UMAC: each 16 bytes are added to a key of their own, the two halves
-//! are multiplied, and the products are summed. Unlike a library's hash of bytes, it takes the fields
-//! from where they lie, and no product waits for another.
+//! are multiplied, and the products are summed. Unlike a library's hash of bytes, it takes the
+//! fields from where they lie, and no product waits for another.
 //!
-//! Each process draws its own keys, so that an input cannot aim at a collision. For records that differ
-//! in a few bits, NH alone has about 64 bits of strength. So the XOR of
-//! all blocks is multiplied too, and counts with its halves swapped.
+//! Each process draws its own keys, so that an input cannot aim at a collision. For records that
+//! differ in a few bits, NH alone has about 64 bits of strength. So the XOR of all blocks is
+//! multiplied too, and counts with its halves swapped.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;

@@ -15,8 +15,8 @@ pub trait Input {
     /// Where each record starts in `words`; the first has id 1.
     fn offsets(&self) -> &[u32];
 
-    /// Any key will do for an offset, but 0 is empty. A NUL byte ends the string, so the slice may run on past it:
-    /// that is the quickest form, since it spares the search for the end.
+    /// Any key will do for an offset, but 0 is empty. A NUL byte ends the string, so the slice may
+    /// run on past it: that is the quickest form, since it spares the search for the end.
     fn string(&self, offset: u32) -> &[u8];
 }
 

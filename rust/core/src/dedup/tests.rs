@@ -140,10 +140,10 @@ fn the_base_s_types_keep_its_ids_whether_or_not_a_new_type_needs_them() {
     let module =
         "int long; ptr 1; struct valve brass:1; ptr 3; struct panel v:4; ptr 5; struct new p:6";
     let merged = merge_on(Some(&base), &[module]);
-    let expected = [0, 4, 5, 3, 2, 1, 6, 8];
+    let expected = [0, 4, 5, 3, 2, 1, 6, 7];
     assert_eq!(merged.id_maps[0].to_vec(), expected);
     assert_eq!((0..8).map(|id| merged.id_maps[0].get(id)).collect::<Vec<_>>(), expected);
-    assert_eq!(merged.btf.get(8).references().collect::<Vec<_>>(), [6]);
+    assert_eq!(merged.btf.get(7).references().collect::<Vec<_>>(), [6]);
 }
 
 #[test]

@@ -29,8 +29,8 @@ struct Branch {
 }
 
 impl Tree<'_> {
-    /// Adds what the one unit that was read refers to. `false` if an entry could mean something else
-    /// out of its context: the tree is then of no further use.
+    /// Adds what the one unit that was read refers to. `false` if an entry could mean something
+    /// else out of its context: the tree is then of no further use.
     pub fn borrow(&mut self) -> Result<bool> {
         let (own, own_end) = (self.nodes().len(), self.units[0].unit.bytes.len() as u32);
         let (mut branches, mut tried) = (Vec::new(), HashSet::new());

@@ -62,6 +62,8 @@ impl Entry {
     }
 }
 
+type Prepared = (Encoding, Arc<Plans>);
+
 pub struct Catalog<'a> {
     pub sections: &'a DebugSections<'a>,
     /// Those of `.debug_info`, then those of `.debug_types`.
@@ -71,7 +73,7 @@ pub struct Catalog<'a> {
     by_signature: HashMap<u64, usize>,
     package: UnitIndex<Slice<'a>>,
     /// By their offsets, the abbreviation tables that many units share.
-    common_tables: HashMap<usize, Mutex<Option<(Encoding, Arc<Plans>)>>>,
+    common_tables: HashMap<usize, Mutex<Option<Prepared>>>,
     /// The units that tasks have borrowed entries from.
     pub(super) lenders: Pieces,
 }

@@ -229,7 +229,7 @@ impl<'a> Tree<'a> {
         Ok(())
     }
 
-    /// Opens the units that were referred to, without a walk, as long as each `is_fit` to lend entries.
+    /// Opens the units that were referred to, without a walk, as long as each `is_fit`.
     #[inline]
     pub(super) fn open_queued(&mut self, is_fit: impl Fn(&Unit, &Plans) -> bool) -> Result<bool> {
         while self.units.len() < self.scope.queue.len() {
