@@ -15,7 +15,7 @@ import btfkit
 from .._base.text import printable
 from .._program import FAILED, run_program, shown_warnings
 from .flags import check_names
-from .inputs import expand_inputs
+from .inputs import expand_inputs, input_name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,9 +49,10 @@ def main(argv: list[str] | None = None) -> int:
     return run_program("btfkit", lambda: _run(sys.argv[1:] if argv is None else argv))
 
 
-def executable() -> NoReturn:
-    """`btfkit` itself. `main` leaves nothing unwritten, so Python need not be taken apart."""
-    os._exit(main())
+def executable() -> int:
+    """`btfkit` itself. It saves the time that Python takes to end, unless threads may be busy."""
+    status = main()
+    return status if status == FAILED else os._exit(status)
 
 
 def _run(argv: list[str]) -> int:
@@ -82,7 +83,8 @@ def command_parser(name: str) -> argparse.ArgumentParser:
     )
     module.add_arguments(parser)
     parser.add_argument("--quiet", action="store_true", help="no warnings, summary or progress")
-    parser.set_defaults(run=module.run)
+    inputs = [action.dest for action in parser._actions if action.type is input_name]
+    parser.set_defaults(run=module.run, input_arguments=inputs)
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     return parser
 

@@ -10,7 +10,7 @@ import argparse
 import re
 
 from . import COMMANDS, command_parser, console
-from .inputs import Input
+from .inputs import input_name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
         parser = command_parser(name)
         commands.add_parser(name, help=summary, parents=[parser], add_help=False)
         for action in parser._actions:
-            if action.type is Input or action.metavar in ("OUT", "DIR"):
+            if action.type is input_name or action.metavar in ("OUT", "DIR"):
                 vars(action)["complete"] = shtab.DIR if action.metavar == "DIR" else shtab.FILE
     script = shtab.complete(root, args.shell)
     if args.shell == "zsh":

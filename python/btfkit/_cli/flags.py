@@ -5,13 +5,13 @@ import os
 
 from .._base.output import own_descriptor
 from .._errors import UsageError
-from .inputs import Input
+from .inputs import input_name
 
 
 def add_input(
     parser: argparse.ArgumentParser, name: str, metavar: str, help: str, **options: object
 ) -> None:
-    parser.add_argument(name, metavar=metavar, type=Input, help=help, **options)  # type: ignore[arg-type]
+    parser.add_argument(name, metavar=metavar, type=input_name, help=help, **options)  # type: ignore[arg-type]
 
 
 def add_output(parser: argparse.ArgumentParser, help: str, *, required: bool = False) -> None:
@@ -23,7 +23,7 @@ def add_base(parser: argparse.ArgumentParser, help: str = "the base of split BTF
         "-B",
         "--base-btf",
         metavar="BASE",
-        type=Input,
+        type=input_name,
         action="append",
         default=[],
         help=f"{help}; may be repeated, lowest first",

@@ -12,19 +12,20 @@ from .._errors import UsageError, naming
 from .._sources import read_source
 
 
-class Input(str):
+def input_name(argument: str) -> str:
     """The `type` of an argument that names input."""
+    return argument
 
 
 def expand_inputs(args: argparse.Namespace) -> None:
-    """Put sources in the place of each `Input`, and note all that the command reads."""
+    """Put sources in the place of each input's name, and note all that the command reads."""
     args.reads = {"lists": []}
-    for name, value in vars(args).items():
-        arguments = value if isinstance(value, list) else [value]
-        if not (arguments and isinstance(arguments[0], Input)):
+    for name in args.input_arguments:
+        if (value := getattr(args, name)) in (None, []):
             continue
+        arguments = value if isinstance(value, list) else [value]
         found: list[btfkit.Source] = args.reads.setdefault(name, [])
-        for argument in map(str, arguments):
+        for argument in arguments:
             if argument.startswith("@") and len(argument) > 1:
                 args.reads["lists"].append(argument[1:])
                 found += _listed(argument[1:])

@@ -6,7 +6,8 @@
 //!
 //! Each process draws its own keys, so that an input cannot aim at a collision. For records that
 //! differ in a few bits, NH alone has about 64 bits of strength. So the XOR of all blocks is
-//! multiplied too, and counts with its halves swapped.
+//! multiplied too, and counts with its halves swapped. That leaves the rare pairs whose
+//! differences cancel, such as two enums with their values swapped.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;

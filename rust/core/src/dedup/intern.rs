@@ -106,7 +106,7 @@ pub(super) struct Instances {
     pub first_id: TypeId,
     /// The input's own types; any others, after them, came from the base.
     pub own: usize,
-    /// The shape of each type, void first.
+    /// The shape of each type, void first; for a settled one, its id in the base.
     pub shapes: Runs,
     /// From `resolve`, by rising id: the class of each type whose shape does not tell it.
     pub classes: Vec<(TypeId, u32)>,

@@ -47,7 +47,7 @@ pub(super) fn pin(input: &impl Input, hashes: &mut Hashes, edges: &Edges, base: 
     let declarations = matcher.declarations_below(&pins);
     hashes.group = matcher.groups;
     for (id, origin) in pins {
-        hashes.pin_anchor(id, origin);
+        hashes.pin_to(id, origin, base);
     }
     for (id, origin) in declarations {
         hashes.pin_to(id, origin, base);

@@ -52,7 +52,8 @@ pub(super) struct Hashes {
     pub role: Vec<Role>,
     /// The base's id for each pinned type. Empty without a base.
     pub pin: Vec<TypeId>,
-    /// The base's types of each one's shape, once it has been matched.
+    /// The base's types of each one's shape, once it has been matched. A pinned declaration has
+    /// those of the definition.
     pub group: Vec<Group>,
     pub identity_tags: IdentityTags,
     /// The base's id for each type that need not be merged, else 0. Empty without a base.
@@ -82,7 +83,7 @@ impl Hashes {
         // This order finds the children of nearly every type hashed, and spares the search.
         loop {
             let before = batches.len();
-            self.hash_batch(input, &mut batches, Batch::Others);
+            self.hash_others(input, &mut batches);
             self.hash_typedefs(input, &mut batches, Batch::Typedefs);
             self.hash_pointers(input, &mut batches);
             self.hash_arrays(input, &mut batches);
@@ -235,14 +236,6 @@ impl Hashes {
         };
     }
 
-    /// As `pin_to`, for an anchor that has the name of `origin`.
-    #[inline]
-    pub fn pin_anchor(&mut self, id: TypeId, origin: TypeId) {
-        let id = id as usize;
-        (self.role[id], self.pin[id]) = (Role::Pinned, origin);
-        self.shape[id] = Hasher::get().pinned(origin);
-    }
-
     #[inline(never)]
     fn hash_pointers(&mut self, input: &impl Input, batches: &mut Batches) {
         self.hash_alike::<false>(input, batches, Batch::Pointers, || Kind::Ptr.layout());
@@ -290,8 +283,8 @@ impl Hashes {
     }
 
     #[inline(never)]
-    fn hash_batch(&mut self, input: &impl Input, batches: &mut Batches, batch: Batch) {
-        batches.take_done(batch, |id| self.hash_any_if_ready(input, id));
+    fn hash_others(&mut self, input: &impl Input, batches: &mut Batches) {
+        batches.take_done(Batch::Others, |id| self.hash_any_if_ready(input, id));
     }
 
     #[inline(always)]

@@ -23,6 +23,9 @@ use crate::limits::Budget;
 use crate::text::{first_few, listed};
 use crate::{Control, Result};
 
+/// So many symbols take longer to index than a thread takes to start.
+const WORTH_A_THREAD: usize = 10_000;
+
 /// An ELF file with DWARF.
 #[derive(Clone, Copy, Default)]
 pub struct Input<'a> {
@@ -132,7 +135,13 @@ impl Reader<'_> {
         let image = Image::parse(contents)?.with_symbols()?;
         let sections = self.debug_sections(&image)?;
         let budget = Budget::for_file(sections.weight());
-        let catalog = Catalog::new(&sections)?;
+        let is_large = matches!(threads, Threads::All) && image.symbols.len() >= WORTH_A_THREAD;
+        let (symbols, catalog) = self.control.both(
+            is_large,
+            || Symbols::new(&image, self.rules),
+            || Catalog::new(&sections),
+        );
+        let (catalog, mut symbols) = (catalog?, symbols?);
 
         let places = input.places();
         let shared = places.open_supplement(&image)?;
@@ -141,7 +150,6 @@ impl Reader<'_> {
         let supplement = shared.as_ref().map(Catalog::new).transpose()?;
 
         let twin = twin.map(Image::parse).transpose()?;
-        let mut symbols = Symbols::new(&image, self.rules)?;
         let mut implicit_kfuncs = Vec::new();
         let hides_arguments = !self.options.keeps_implicit_args;
         if self.rules.is_kernel {

@@ -11,7 +11,7 @@ use gimli::DwLang;
 
 use super::file::{Contents, DebugSections, Image, Part, Pieces, Places};
 use super::lower::{self, Context, Findings, Records};
-use super::read::{Buffers, Catalog, Tree, Unit};
+use super::read::{Buffers, Catalog, Loans, Tree, Unit};
 use crate::dedup::{self, Merger};
 use crate::limits::Budget;
 use crate::text::quoted_or_anonymous;
@@ -99,10 +99,11 @@ impl Tasks<'_> {
         let package = package.as_ref().map(split_sections).transpose().map_err(in_package)?;
         let package = package.as_ref().map(Catalog::new).transpose().map_err(in_package)?;
 
-        let count = self.catalog.units.len();
+        let (count, loans) = (self.catalog.units.len(), Loans::default());
         let outcomes = threads.map(control, count, |scratch, index| {
-            self.single_unit(index, package.as_ref(), scratch)
+            self.single_unit(index, package.as_ref(), &loans, scratch)
         })?;
+        loans.verify()?;
         let groups = groups(&outcomes);
         let grouped = threads.map(control, groups.len(), |scratch, index| {
             let (pieces, roots) = (Pieces::default(), self.wanted_of(&groups[index])?);
@@ -122,6 +123,7 @@ impl Tasks<'_> {
         &self,
         index: usize,
         package: Option<&Catalog>,
+        loans: &Loans,
         scratch: &mut Scratch,
     ) -> Result<Outcome> {
         if self.catalog.units[index].defined_type().is_some() || self.supplement.is_some() {
@@ -131,14 +133,17 @@ impl Tasks<'_> {
         let mut tree = Tree::new(self.catalog, None, &mut scratch.tree, &pieces, self.budget)
             .with_calls(self.context.rules.has_sites());
         let links = tree.read_alone(index)?;
+        let (rules, entry) = (self.context.rules, &self.catalog.units[index]);
+        // Scopes and inlined calls need more of an entry's surroundings.
+        let may_borrow =
+            rules.is_kernel && !rules.has_sites() && self.catalog.is_one_of_many(entry);
+        if may_borrow {
+            tree.lend(loans);
+        }
         if tree.units().all(|unit| self.is_excluded(unit.language)) {
             return Ok(Outcome::Excluded);
         }
-        let rules = self.context.rules;
-        // Scopes and inlined calls need more of an entry's surroundings.
-        let may_borrow =
-            rules.is_kernel && !rules.has_sites() && self.catalog.is_one_of_many(index);
-        if !(links.is_empty() || may_borrow && tree.borrow()?) {
+        if !(links.is_empty() || may_borrow && tree.borrow(loans)?) {
             return Ok(Outcome::Linked(links));
         }
         match tree

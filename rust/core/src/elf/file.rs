@@ -252,11 +252,12 @@ impl<'a> File<'a> {
             Some(extension) => self.entries(extension, &pieces)?,
             None => &[],
         };
-        let rows: &[H::Sym] = self.entries(table, &pieces)?;
-        let mut symbols = Vec::with_capacity(rows.len());
-        for (position, row) in rows.iter().enumerate() {
+        let range = self.range(table)?;
+        let mut symbols =
+            Vec::with_capacity((range.end - range.start) as usize / size_of::<H::Sym>());
+        self.each_entry(table, |row: &H::Sym| {
             let name = names(row.st_name(endian))?;
-            let (section, special) = match (row.st_shndx(endian), far_indices.get(position)) {
+            let (section, special) = match (row.st_shndx(endian), far_indices.get(symbols.len())) {
                 (elf::SHN_XINDEX, Some(far)) => (far.get(endian), 0),
                 (near, _) if near.0 >= 0xFF00 => (0, near.0),
                 (near, _) => (near.0.into(), 0),
@@ -277,7 +278,8 @@ impl<'a> File<'a> {
                 section,
                 special,
             });
-        }
+            Ok(())
+        })?;
         Ok(symbols)
     }
 

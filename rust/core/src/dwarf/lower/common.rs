@@ -108,15 +108,14 @@ impl Lowering<'_, '_> {
             return (self.tree.own_name(node) != 0).then_some(());
         }
         let kind = if is_union { Kind::Union } else { Kind::Struct };
-        let record = records.begin_with_items(members.len());
-        let (head, items) = record.split_first_mut()?;
+        records.begin(node.name, 0, node.byte_size);
         let unusual = Flags::DECLARATION
             | Flags::EXTERNAL
             | Flags::BIT_OFFSET
             | Flags::COMPUTED
             | Flags::ANNOTATION;
         let (mut flag, mut last, mut end) = (0, 0, node.end - members.len() as u32);
-        for (member, item) in members.iter().zip(items) {
+        for member in members {
             end += 1;
             let offset = (member.value as u32) << if member.has(Flags::IN_BITS) { 0 } else { 3 };
             if member.tag != Tag::Member
@@ -127,13 +126,14 @@ impl Lowering<'_, '_> {
             {
                 return None;
             }
-            *item = [member.name, self.known_target(member)?, offset];
+            let mut item = [member.name, self.known_target(member)?, offset];
             if member.bit_size != 0 {
                 item[2] |= self.width_of(member)? << 24;
                 flag = KIND_FLAG;
             }
+            records.extend(item);
         }
-        *head = [node.name, flag | plain(kind) | members.len() as u32, node.byte_size];
+        records.set_info(flag | plain(kind) | members.len() as u32);
         Some(())
     }
 

@@ -95,12 +95,6 @@ impl RustEntries {
     }
 }
 
-/// The entries that a node completes or stands for.
 fn origins<'t>(tree: &'t Tree, node: &'t Node) -> impl Iterator<Item = usize> {
-    let links = [
-        (Flags::ABSTRACT_ORIGIN, DW_AT_abstract_origin),
-        (Flags::SPECIFICATION, DW_AT_specification),
-        (Flags::SIGNATURE, DW_AT_signature),
-    ];
-    links.into_iter().filter(|link| node.has(link.0)).filter_map(|link| tree.referent(node, link.1))
+    tree.origins(node).filter_map(|position| tree.index_at(position))
 }

@@ -42,6 +42,7 @@ use super::read::{Node, Tag, Tree};
 use super::symbols::Symbols;
 use crate::Result;
 use crate::format::{Kind, TypeId};
+use crate::memory::prefetch;
 
 /// The linkage of a FUNC or VAR.
 const STATIC: u32 = 0;
@@ -168,7 +169,10 @@ pub(super) fn lower(tree: &Tree, context: &Context, records: &mut Records) -> Re
     if has_scopes {
         types.iter().try_for_each(|&index| lowering.tag_scope(index as usize))?;
     }
-    for (index, node) in symbols {
+    for (position, &(index, node)) in symbols.iter().enumerate() {
+        if let Some((_, later)) = symbols.get(position + 4) {
+            prefetch(tree.names.unbounded(later.name), 0);
+        }
         match node.tag {
             Tag::Function => lowering.function(index, node)?,
             Tag::CommonBlock => lowering.common_block(index, node)?,

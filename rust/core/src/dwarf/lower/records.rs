@@ -63,13 +63,11 @@ impl Records {
         self.words.extend_from_slice(&[name, info, size_or_type]);
     }
 
-    /// Starts it with room for its head and `count` items, which have as many words as the head.
+    /// Sets the second word of the record that was last begun.
     #[inline]
-    pub fn begin_with_items(&mut self, count: usize) -> &mut [[u32; 3]] {
-        let start = self.words.len();
-        self.offsets.push(start as u32);
-        self.words.resize(start + 3 * (count + 1), 0);
-        self.words[start..].as_chunks_mut().0
+    pub fn set_info(&mut self, info: u32) {
+        let start = self.offsets[self.offsets.len() - 1] as usize;
+        self.words[start + 1] = info;
     }
 
     /// How many have been begun.

@@ -59,6 +59,19 @@ impl<'a> Tree<'a> {
         std::iter::successors(Some(index), origin).take(MAX_ORIGINS).map(|index| self.node(index))
     }
 
+    /// The positions of the entries that a node completes or stands for.
+    pub fn origins(&self, node: &Node) -> impl Iterator<Item = u32> {
+        const LINKS: [(Flags, DwAt); 3] = [
+            (Flags::ABSTRACT_ORIGIN, DW_AT_abstract_origin),
+            (Flags::SPECIFICATION, DW_AT_specification),
+            (Flags::SIGNATURE, DW_AT_signature),
+        ];
+        LINKS
+            .iter()
+            .filter(|link| node.has(link.0))
+            .filter_map(|link| self.position_of(node, link.1))
+    }
+
     /// The entry that describes the source code of which this one is an instance, or else this one.
     pub fn source_of(&self, index: usize) -> usize {
         let origin = |&index: &usize| {

@@ -4,23 +4,43 @@
 //! group. But each needs few of the others' entries, and with those it is a task of its own.
 
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
-use gimli::constants::*;
-use hashbrown::HashSet;
+use gimli::constants::DW_AT_prototyped;
+use hashbrown::{HashMap, HashSet};
 
 use super::plan::{DW_AT_GNU_ANNOTATION, Plans};
+use super::tree::is_marked;
 use super::{Flags, Node, Tag, Tree, Unit, is_c};
 use crate::Result;
+use crate::dwarf::errors::bad_dwarf;
+use crate::dwarf::file::Pieces;
 
-/// A unit that needs more is read with its whole group.
-const MOST_BORROWED_BYTES: usize = 8 << 20;
+/// A unit that needs more is read with its whole group. A kernel's need a hundredth of it.
+const MOST_BORROWED_BYTES: usize = 1 << 20;
 
-const LINKS: [(Flags, gimli::DwAt); 4] = [
-    (Flags::ABSTRACT_ORIGIN, DW_AT_abstract_origin),
-    (Flags::SPECIFICATION, DW_AT_specification),
-    (Flags::SIGNATURE, DW_AT_signature),
-    (Flags::ANNOTATION, DW_AT_GNU_ANNOTATION),
-];
+/// What the tasks of a file share. Units go by their offsets.
+#[derive(Default)]
+pub struct Loans {
+    lenders: Pieces,
+    /// Where each unit's own task found that its nodes start.
+    starts: Mutex<HashMap<usize, Vec<u64>>>,
+    /// The unit of each borrowed entry, and its offset in that.
+    taken: Mutex<HashSet<(usize, u32)>>,
+}
+
+impl Loans {
+    /// A damaged reference may lead into the middle of an entry, which a borrower cannot see.
+    pub fn verify(self) -> Result<()> {
+        let starts = self.starts.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let taken = self.taken.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let is_false = |&(unit, offset): &(usize, u32)| !is_marked(&starts[&unit], offset);
+        taken.into_iter().filter(is_false).min().map_or(Ok(()), |(unit, offset)| {
+            let offset = unit + offset as usize;
+            Err(bad_dwarf(format_args!("a reference leads to {offset:#x}, where no entry is")))
+        })
+    }
+}
 
 /// An entry and all that is under it.
 struct Branch {
@@ -28,42 +48,66 @@ struct Branch {
     nodes: Range<usize>,
 }
 
-impl Tree<'_> {
-    /// Adds what the one unit that was read refers to. `false` if an entry could mean something
-    /// else out of its context: the tree is then of no further use.
-    pub fn borrow(&mut self) -> Result<bool> {
+impl<'a> Tree<'a> {
+    /// Notes the entries of the one unit that was read, which others may borrow.
+    pub fn lend(&self, loans: &Loans) {
+        let (unit, starts) = (offset_of(&self.units[0].unit), self.buffers.starts.clone());
+        loans.starts.lock().unwrap_or_else(PoisonError::into_inner).insert(unit, starts);
+    }
+
+    /// Adds what that unit refers to. `false` if an entry could mean something else out of its
+    /// context: the tree is then of no further use.
+    pub fn borrow(&mut self, loans: &'a Loans) -> Result<bool> {
+        let is_fit = |unit: &Unit, plans: &Plans| {
+            is_c(unit.language)
+                && !plans.has(Tag::Namespace)
+                && unit.catalog.is_one_of_many(unit.entry)
+        };
         let (own, own_end) = (self.nodes().len(), self.units[0].unit.bytes.len() as u32);
-        let (mut branches, mut tried) = (Vec::new(), HashSet::new());
+        let (mut branches, mut tried, mut wanted) = (Vec::new(), HashSet::new(), Vec::new());
         let (mut next, mut bytes) = (0, 0);
-        let is_fit = |unit: &Unit, plans: &Plans| is_c(unit.language) && !plans.has(Tag::Namespace);
-        if !is_fit(&self.units[0].unit, &self.plans[0]) {
-            return Ok(false);
-        }
-        while let Some(&node) = self.nodes().get(next) {
-            if !self.open_queued(is_fit)?
-                || bytes > MOST_BORROWED_BYTES
-                || node.tag == Tag::Import
-                || next >= own && self.may_be_untyped(&node)
-            {
-                return Ok(false);
+        let mut may_go_on = is_fit(&self.units[0].unit, &self.plans[0]);
+        while may_go_on && let Some(&node) = self.nodes().get(next) {
+            may_go_on = self.open_queued(&loans.lenders, is_fit)?
+                && node.tag != Tag::Import
+                && !(next >= own && self.may_be_untyped(&node));
+            wanted.extend(self.origins(&node));
+            if node.has(Flags::ANNOTATION) {
+                wanted.extend(self.position_of(&node, DW_AT_GNU_ANNOTATION));
             }
-            let links = LINKS.iter().filter(|link| node.has(link.0));
-            let links: Vec<_> = links.filter_map(|link| self.position_of(&node, link.1)).collect();
-            for position in links.into_iter().chain([node.target]) {
-                if position >= own_end && !self.has_node_at(position) && tried.insert(position) {
+            for position in wanted.drain(..).chain([node.target]) {
+                if may_go_on
+                    && position >= own_end
+                    && !is_marked(&self.buffers.starts, position)
+                    && tried.insert(position)
+                {
                     let first = self.nodes().len();
                     let positions = position..self.walk_branch(position)?;
                     bytes += positions.len();
+                    may_go_on = bytes <= MOST_BORROWED_BYTES;
                     branches.push(Branch { positions, nodes: first..self.nodes().len() });
                 }
             }
             next += 1;
         }
-        self.budget.spend(bytes)?;
-        self.put_in_order(own, own_end, branches)?;
-        self.borrowed_from = own_end;
-        self.finish();
-        Ok(true)
+        self.budget.spend(bytes + self.buffers.starts.len())?;
+        if may_go_on {
+            self.note(&branches, loans);
+            self.put_in_order(own, own_end, branches)?;
+            self.borrowed_from = own_end;
+            self.finish();
+        }
+        Ok(may_go_on)
+    }
+
+    fn note(&self, branches: &[Branch], loans: &Loans) {
+        let first_nodes = branches.iter().filter_map(|it| self.nodes()[it.nodes.clone()].first());
+        let place = |node: &Node| {
+            let loaded = self.loaded(node);
+            (offset_of(&loaded.unit), node.position - loaded.position)
+        };
+        let places: Vec<_> = first_nodes.map(place).collect();
+        loans.taken.lock().unwrap_or_else(PoisonError::into_inner).extend(places);
     }
 
     /// Only the rest of its unit tells whether it is `void f()`, or has no types at all.
@@ -96,6 +140,10 @@ impl Tree<'_> {
         }
         Ok(())
     }
+}
+
+fn offset_of(unit: &Unit) -> usize {
+    unit.entry.header.offset().0
 }
 
 fn unmark(starts: &mut [u64], position: u32) {

@@ -74,8 +74,6 @@ pub struct Catalog<'a> {
     package: UnitIndex<Slice<'a>>,
     /// By their offsets, the abbreviation tables that many units share.
     common_tables: HashMap<usize, Mutex<Option<Prepared>>>,
-    /// The units that tasks have borrowed entries from.
-    pub(super) lenders: Pieces,
 }
 
 impl<'a> Catalog<'a> {
@@ -91,7 +89,6 @@ impl<'a> Catalog<'a> {
             by_signature: HashMap::new(),
             package,
             common_tables: HashMap::new(),
-            lenders: Pieces::default(),
         };
         catalog.list(Part::Info)?;
         catalog.info_count = catalog.units.len();
@@ -117,8 +114,9 @@ impl<'a> Catalog<'a> {
     }
 
     /// Whether a unit is one of many that were compiled together, as with full LTO.
-    pub fn is_one_of_many(&self, index: usize) -> bool {
-        self.common_tables.contains_key(&self.units[index].abbreviations_offset())
+    pub fn is_one_of_many(&self, unit: &Entry) -> bool {
+        unit.defined_type().is_none()
+            && self.common_tables.contains_key(&unit.abbreviations_offset())
     }
 
     pub(super) fn plans(&self, index: usize, budget: &Budget) -> Result<Arc<Plans>> {

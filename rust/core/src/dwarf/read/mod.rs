@@ -16,6 +16,7 @@ mod unit;
 mod walk;
 
 pub(super) use attributes::Location;
+pub(super) use borrowing::Loans;
 pub(super) use calls::{Argument, Call, Given};
 pub(super) use catalog::Catalog;
 pub(super) use forms::Value;

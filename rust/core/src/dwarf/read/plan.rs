@@ -98,8 +98,19 @@ pub struct Plans {
 impl Plans {
     pub fn new(abbreviations: Abbreviations, header: &UnitHeader<Slice>, big_endian: bool) -> Self {
         let mut steps = Vec::with_capacity(abbreviations.attribute_count());
+        // To look a form up is quicker than to branch on it.
+        let size = |form| {
+            AttributeSpecification::new(
+                DW_AT_name,
+                form,
+                (form == DW_FORM_implicit_const).then_some(0),
+            )
+            .size(header)
+        };
+        let sizes: [_; DW_FORM_addrx4.0 as usize + 1] =
+            std::array::from_fn(|form| size(DwForm(form as u16)));
         let plans = (0..abbreviations.entries.len())
-            .map(|index| plan(&abbreviations, index, header, big_endian, &mut steps));
+            .map(|index| plan(&abbreviations, index, header, &sizes, big_endian, &mut steps));
         let plans: Vec<_> = plans.collect();
         let in_place = (1..).zip(&abbreviations.entries).take_while(|(code, it)| it.code == *code);
         let quick = Quick::new(plans.iter().zip(in_place).map(|(plan, _)| plan));
@@ -121,12 +132,16 @@ fn plan(
     abbreviations: &Abbreviations,
     index: usize,
     header: &UnitHeader<Slice>,
+    sizes: &[Option<usize>],
     big_endian: bool,
     steps: &mut Vec<Step>,
 ) -> Plan {
     let (abbreviation, attributes) =
         (&abbreviations.entries[index], abbreviations.attributes(index));
-    let has = |name| attributes.iter().any(|attribute| attribute.name() == name);
+    // Those that are asked for have small numbers.
+    let bit = |name: DwAt| 1u128 << name.0.min(127);
+    let names = attributes.iter().fold(0, |names, attribute| names | bit(attribute.name()));
+    let has = |name| names & bit(name) != 0;
     let tag = Tag::of(abbreviation.tag, has(DW_AT_byte_size));
     let (value_attribute, mut flags) = match tag {
         Tag::Member | Tag::Inheritance if has(DW_AT_data_bit_offset) => {
@@ -149,7 +164,9 @@ fn plan(
             _ => role_of(attribute),
         };
         flags.set(flag);
-        let size = attribute.size(header);
+        let size = sizes
+            .get(usize::from(attribute.form().0))
+            .map_or_else(|| attribute.size(header), |&it| it);
         if let Some(fixed) = &mut layout
             && fixed.extend(attribute, role, size).is_none()
         {

@@ -156,7 +156,7 @@ impl<'a, const HAS_INDEXES: bool> Reader<'_, 'a, HAS_INDEXES> {
 
 /// Two entries in three are in runs of members or parameters. Their loop has little to keep track
 /// of, and so stays in registers.
-#[inline(never)]
+#[inline(always)]
 fn read_items<const HAS_INDEXES: bool>(
     rows: &[Row; 0x80],
     loaded: &Loaded,

@@ -231,9 +231,13 @@ impl<'a> Tree<'a> {
 
     /// Opens the units that were referred to, without a walk, as long as each `is_fit`.
     #[inline]
-    pub(super) fn open_queued(&mut self, is_fit: impl Fn(&Unit, &Plans) -> bool) -> Result<bool> {
+    pub(super) fn open_queued(
+        &mut self,
+        pieces: &'a Pieces,
+        is_fit: impl Fn(&Unit, &Plans) -> bool,
+    ) -> Result<bool> {
         while self.units.len() < self.scope.queue.len() {
-            let loaded = self.open_next(&self.scope.own.lenders)?;
+            let loaded = self.open_next(pieces)?;
             if !is_fit(&loaded.unit, &self.plans[loaded.plans]) {
                 return Ok(false);
             }
@@ -336,10 +340,6 @@ impl<'a> Tree<'a> {
         loaded_at(&self.units, node.position)
     }
 
-    pub(super) fn has_node_at(&self, position: u32) -> bool {
-        self.buffers.starts[position as usize / 64] >> (position % 64) & 1 != 0
-    }
-
     /// Whether the node is of another unit than the tree's own, which only refers to it.
     #[inline]
     pub fn is_borrowed(&self, node: &Node) -> bool {
@@ -361,6 +361,10 @@ impl<'a> Tree<'a> {
             }
         }
     }
+}
+
+pub(super) fn is_marked(starts: &[u64], position: u32) -> bool {
+    starts[position as usize / 64] >> (position % 64) & 1 != 0
 }
 
 fn loaded_at<'u, 'a>(units: &'u [Loaded<'a>], position: u32) -> &'u Loaded<'a> {

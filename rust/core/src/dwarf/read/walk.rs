@@ -1,4 +1,4 @@
-//! The one pass over a unit's entries, which is where a conversion spends most of its time.
+//! The one pass over a unit's entries. It leaves to `quick` those that it can.
 
 use std::ops::Range;
 
