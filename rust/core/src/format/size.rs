@@ -124,35 +124,34 @@ impl Btf {
 
     /// 4 if some struct or union leaves its pointers just four bytes each; 8 if all have more.
     fn room_for_pointers(&self) -> Option<u32> {
-        let held = |id| self.get(id).element().filter(|it| it.0.kind() == Kind::Ptr);
-        let pointers_in = |id| held(id).map_or(0, |(_, count)| count);
+        use Kind::*;
+        // The bits that a type would take if it were made of narrow pointers; 0 if it has none.
+        let held = |id| self.get(id).element().filter(|it| it.0.kind() == Ptr);
+        let narrow_bits = |id| held(id).map_or(0, |(_, count)| count.min(u32::MAX.into()) * 32);
         // There are more members than types, and most types can be told by their kind.
-        let (mut pointers, mut holders) = (vec![0; self.offsets().len()], Vec::new());
-        self.each_of([Kind::Ptr], |id| pointers[(id - self.first_id) as usize] = 1);
-        let indirect = [
-            Kind::Array,
-            Kind::Typedef,
-            Kind::Const,
-            Kind::Volatile,
-            Kind::Restrict,
-            Kind::TypeTag,
-        ];
-        self.each_of(indirect, |id| pointers[(id - self.first_id) as usize] = pointers_in(id));
-        self.each_of([Kind::Struct, Kind::Union], |id| holders.push(self.get(id)));
-        let (mut has_pointers, mut are_narrow) = (false, false);
-        for ty in holders {
-            let (mut end, is_struct) = (u64::from(ty.size()) * 8, ty.kind() == Kind::Struct);
+        let (words, first_id) = (self.words(), self.first_id);
+        let by_kind = |&start: &u32| 32 * u64::from(Info(words[start as usize + 1]).is_any([Ptr]));
+        let mut bits: Vec<_> = self.offsets().iter().map(by_kind).collect();
+        self.each_of([Array, Typedef, Const, Volatile, Restrict, TypeTag], |id| {
+            bits[(id - first_id) as usize] = narrow_bits(id);
+        });
+        let mut holders = Vec::new();
+        self.each_of([Struct, Union], |id| holders.push(id));
+        let mut any_bits = 0;
+        for ty in holders.into_iter().map(|id| self.get(id)) {
+            let (mut end, is_struct) = (u64::from(ty.size()) * 8, ty.kind() == Struct);
             for member in ty.members().rev() {
-                let own = pointers.get(member.type_id.wrapping_sub(self.first_id) as usize);
-                let count = own.copied().unwrap_or_else(|| pointers_in(member.type_id));
+                let own = bits.get(member.type_id.wrapping_sub(first_id) as usize);
+                let bits = own.copied().unwrap_or_else(|| narrow_bits(member.type_id));
                 let start = u64::from(member.bit_offset);
-                has_pointers |= count != 0;
-                are_narrow |=
-                    (count != 0) & (start.saturating_add(count.saturating_mul(32)) == end);
+                any_bits |= bits;
+                if start + bits == end && bits != 0 {
+                    return Some(4);
+                }
                 end = if is_struct { start } else { end };
             }
         }
-        has_pointers.then_some(if are_narrow { 4 } else { 8 })
+        (any_bits != 0).then_some(8)
     }
 }
 
