@@ -13,7 +13,9 @@ UNITS = 12
 OPTIONS = {"profile": "kernel", "features": {"global_var": True}}
 # It is so wide that the units have over a mebibyte of DWARF.
 UNIT = """
+#line 1 "/shared.h"
 typedef unsigned long long wide;
+#line 1 "in.c"
 struct opaque;
 struct shared {{ {members} }};
 struct own_{n} {{
