@@ -73,13 +73,14 @@ def test_a_reference_into_the_middle_of_another_unit_s_entry_is_refused(tmp_path
     table = run("llvm-dwarfdump-22", "--debug-abbrev", linked).stdout
     qualifier = int(re.search(r"\[(\d+)\] DW_TAG_const_type\s+DW_CHILDREN_no\n\n", table)[1])
     data = bytearray(linked.read_bytes())
-    info = ELFFile(io.BytesIO(data)).get_section_by_name(".debug_info")
+    file = ELFFile(io.BytesIO(data))
+    info = file.get_section_by_name(".debug_info")
     start, end = info["sh_offset"], info["sh_offset"] + info["sh_size"]
     # After its code come its type, name, file and line. This line could pass for `const void`.
     line = wide + 7
     data[start + line] = qualifier
     assert btfkit.from_dwarf(bytes(data), **OPTIONS)["wide"].size == 8
-    last_use = data.rindex(wide.to_bytes(4, "little"), start, end)
-    data[last_use : last_use + 4] = line.to_bytes(4, "little")
+    later = slice(start + list(file.get_dwarf_info().iter_CUs())[UNITS // 2].cu_offset, end)
+    data[later] = data[later].replace(wide.to_bytes(4, "little"), line.to_bytes(4, "little"))
     with pytest.raises(btfkit.FormatError, match=f"leads to {line:#x}, where no entry is"):
         btfkit.from_dwarf(bytes(data), **OPTIONS)
