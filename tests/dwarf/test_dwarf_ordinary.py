@@ -5,7 +5,7 @@ from dwarf_graphs import Graph
 
 import btfkit
 from btfkit import Kind
-from support import compile_c
+from support import compile_c, run
 
 SOURCE = """
 struct opaque; union blurred;
@@ -40,3 +40,22 @@ def test_both_profiles_give_the_same_types(compiler, version):
     members = kernel["struct ordinary"].members[:4]
     assert [it.bit_offset for it in members] == [0, 64, 104, 107]
     assert kernel["struct far_bits"].member("after").bit_offset == 3 << 23
+
+
+@pytest.mark.parametrize(
+    ("compilers", "level"),
+    [(("gcc", "gcc"), 1), (("gcc", "gcc"), 0), (("gcc", "clang"), 1), (("clang", "clang"), 0)],
+)
+def test_a_type_is_one_wherever_its_units_keep_its_names(compilers, level, tmp_path):
+    """At level 0 the linker keeps each unit's strings, and gcc puts short ones into the entries."""
+    source = "struct pair { int id; int longer; }; enum side { UP, DOWNWARDS }; "
+    source += "struct pair pair_%d; enum side side_%d; struct other { int %s; } other_%d;"
+    objects = [
+        compile_c(source % (number, number, name, number), compiler=compiler)
+        for number, (compiler, name) in enumerate(zip(compilers, ["first", "second"], strict=True))
+    ]
+    run("ld.lld-22", "-shared", f"-O{level}", *objects, "-o", tmp_path / "linked")
+    btf = btfkit.from_dwarf(tmp_path / "linked", profile="kernel")
+    assert [member.name for member in btf["struct pair"].members] == ["id", "longer"]
+    assert [len(btf.types(name)) for name in ("struct pair", "enum side")] == [1, 1]
+    assert [it.members[0].name for it in btf.types("struct other")] == ["first", "second"]

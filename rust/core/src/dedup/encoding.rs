@@ -13,6 +13,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 
 use super::input::{BLOCK, Input, nuls_of};
+use super::tokens;
 use crate::format::{Field, Info, Kind, Layout};
 
 pub(super) type Hash = u128;
@@ -78,7 +79,7 @@ impl Hasher {
     #[inline(always)]
     fn start(&self, head: Part, name: Option<&[u8]>) -> Sum {
         let mut sum = Sum::default();
-        head.add_to(&mut sum, &self.head, name);
+        head.add_to(&mut sum, &self.head, name.map(|text| (text, 0)));
         sum
     }
 
@@ -141,7 +142,10 @@ impl Hasher {
             for (keys, item) in self.items.iter().zip(&mut items) {
                 let mut part = Part::default();
                 layout.walk_item(item, |field, word| part.add(field, word, &mut reference));
-                let name = layout.item_named.then(|| input.string(item[0]));
+                let name = match tokens::apply_to(layout) {
+                    true => Some(input.item_name(item[0])),
+                    false => layout.item_named.then(|| (input.string(item[0]), 0)),
+                };
                 part.add_to(&mut sum, keys, name);
             }
             if items.len() == 0 {
@@ -195,8 +199,10 @@ impl Part {
     /// A member fits two blocks. Its reference can share a block with its name, since no input
     /// can tell how two references differ.
     #[inline(always)]
-    fn add_to(self, sum: &mut Sum, keys: &Keys, name: Option<&[u8]>) {
-        let [start, end] = name.map_or([0; 2], block_of);
+    fn add_to(self, sum: &mut Sum, keys: &Keys, name: Option<(&[u8], u32)>) {
+        let [start, end] = name.map_or([0; 2], |(text, _)| block_of(text));
+        // No name has bytes here and none before.
+        let end = end | name.map_or(0, |(_, token)| u128::from(token));
         let [a, b, c, d] = self.values;
         sum.add(start ^ self.references[0], keys[0]);
         sum.add(end | u128::from(a) << 96, keys[1]);

@@ -18,6 +18,17 @@ pub trait Input {
     /// Any key will do for an offset, but 0 is empty. A NUL byte ends the string, so the slice may
     /// run on past it: that is the quickest form, since it spares the search for the end.
     fn string(&self, offset: u32) -> &[u8];
+
+    /// It must be the same for all inputs of a merge, which then has no base.
+    fn has_tokens(&self) -> bool {
+        false
+    }
+
+    /// The name of a member or an enumerator and 0, or else an empty one and its token.
+    #[inline(always)]
+    fn item_name(&self, offset: u32) -> (&[u8], u32) {
+        (self.string(offset), 0)
+    }
 }
 
 /// The words from a record's start on.

@@ -9,6 +9,7 @@ use super::input::{Input, each_child, record};
 use super::runs::{Marks, Runs, SETTLED};
 use super::shape::{Hashes, Role};
 use super::texts::Texts;
+use super::tokens::Tokens;
 use crate::control::{exclusively, patiently};
 use crate::format::{Field, Info, MAX_INDEX, TypeId, record_words, rewrite};
 use crate::{Error, Result};
@@ -42,8 +43,12 @@ pub(super) struct Table {
 
 impl Table {
     pub fn new() -> Self {
-        let shapes =
-            Shapes { all: vec![Shape::default()], words: vec![0; 3], strings: Texts::new() };
+        let shapes = Shapes {
+            all: vec![Shape::default()],
+            words: vec![0; 3],
+            strings: Texts::new(),
+            tokens: Tokens::default(),
+        };
         Self { index: RwLock::new(Index::new()), shapes: Mutex::new(Ok(shapes)) }
     }
 
@@ -57,6 +62,7 @@ pub(super) struct Shapes {
     /// Records whose ids are references, and whose string offsets are ids in `strings`.
     words: Vec<u32>,
     pub strings: Texts,
+    pub tokens: Tokens,
 }
 
 impl Shapes {
@@ -87,6 +93,7 @@ impl Shapes {
                 _ => Ok(references[word as usize]),
             },
         )?;
+        self.tokens.note(input, record, &self.words[start..]);
         Ok(start as u32)
     }
 }

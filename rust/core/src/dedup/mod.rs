@@ -43,6 +43,7 @@ mod shape;
 #[cfg(test)]
 mod tests;
 mod texts;
+mod tokens;
 mod write;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -69,6 +70,8 @@ pub struct Merged {
     pub btf: Btf,
     /// One for each input, by rising `order`.
     pub id_maps: Vec<IdMap>,
+    /// Equal types may have stayed apart: the inputs must be merged again without [`tokens`].
+    pub has_twin_tokens: bool,
 }
 
 impl Merged {
@@ -87,7 +90,8 @@ impl Merged {
     /// The result after a further step, which made `btf` from this one's table.
     fn then(self, btf: Btf, next: IdMap) -> Self {
         let next = Arc::new(next);
-        Self { btf, id_maps: self.id_maps.into_iter().map(|map| map.then(next.clone())).collect() }
+        let id_maps = self.id_maps.into_iter().map(|map| map.then(next.clone())).collect();
+        Self { btf, id_maps, ..self }
     }
 }
 
@@ -210,10 +214,13 @@ impl Merger {
         let mut inputs = self.inputs.into_inner().unwrap_or_else(PoisonError::into_inner);
         inputs.sort_unstable_by_key(|input| input.order);
         let is_large = shapes.strings.len() >= WORTH_A_THREAD;
-        let (classes, first_texts) = control.both(
+        let (classes, (are_unique, first_texts)) = control.both(
             is_large,
             || resolve::resolve(&shapes, &mut inputs, control),
-            || shapes.strings.firsts(),
+            || {
+                let firsts = shapes.strings.firsts();
+                (shapes.tokens.are_unique(&firsts), firsts)
+            },
         );
         let classes = classes?;
         let mut table = Appender::new(base.as_ref().map(|base| base.btf().clone()), byte_order);
@@ -222,7 +229,7 @@ impl Merger {
         let id_maps = write::write(&classes, in_base, inputs, first_texts, &mut table, control)?;
         drop(classes);
         drop(shapes);
-        Ok(Merged { btf: table.finish()?, id_maps })
+        Ok(Merged { btf: table.finish()?, id_maps, has_twin_tokens: !are_unique })
     }
 }
 
@@ -262,5 +269,5 @@ pub fn concatenate(inputs: &[Arc<Btf>], mut table: Appender) -> Result<Merged> {
         }
         id_maps.push(IdMap::shifted(old..btf.end_id(), new));
     }
-    Ok(Merged { btf: table.finish()?, id_maps })
+    Ok(Merged { btf: table.finish()?, id_maps, has_twin_tokens: false })
 }

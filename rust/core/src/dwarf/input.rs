@@ -107,6 +107,7 @@ pub(super) struct Reader<'a> {
     pub rules: &'a Rules<'a>,
     pub merger: &'a Merger,
     pub control: &'a Control<'a>,
+    pub may_use_tokens: bool,
 }
 
 impl Reader<'_> {
@@ -132,8 +133,7 @@ impl Reader<'_> {
         position: usize,
         threads: Threads,
     ) -> Result<Summary> {
-        let image = Image::parse(contents)?.with_symbols()?;
-        let sections = self.debug_sections(&image)?;
+        let (image, sections) = self.symbols_and_sections(contents, &threads)?;
         let budget = Budget::for_file(sections.weight());
         let is_large = matches!(threads, Threads::All) && image.symbols.len() >= WORTH_A_THREAD;
         let (symbols, catalog) = self.control.both(
@@ -181,6 +181,8 @@ impl Reader<'_> {
             budget: &budget,
             merger: self.merger,
             first_key,
+            // Only a linker leaves one copy of each string.
+            has_tokens: self.may_use_tokens && !image.relocatable && supplement.is_none(),
         };
         let section = |it: &image::Section| Section { name: it.name.to_vec(), size: it.size };
         let mut summary = Summary {
@@ -212,6 +214,23 @@ impl Reader<'_> {
             summary.files = table.files;
         }
         Ok(summary)
+    }
+
+    /// A linked kernel's sections do not depend on its symbols, and both are large.
+    fn symbols_and_sections<'i>(
+        &self,
+        contents: &'i Contents,
+        threads: &Threads,
+    ) -> Result<(Image<'i>, DebugSections<'i>)> {
+        let image = Image::parse(contents)?;
+        if image.relocatable || !self.rules.is_kernel {
+            let image = image.with_symbols()?;
+            return self.debug_sections(&image).map(|sections| (image, sections));
+        }
+        let sections = || self.debug_sections(&Image::parse(contents)?);
+        let (image, sections) =
+            self.control.both(matches!(threads, Threads::All), || image.with_symbols(), sections);
+        Ok((image?, sections?))
     }
 
     fn debug_sections<'i>(&self, image: &Image<'i>) -> Result<DebugSections<'i>> {

@@ -95,25 +95,20 @@ pub fn convert(inputs: &[Input], options: &Options, control: &Control) -> Result
     let traits = common_traits(inputs, options, control)?;
     let profile = options.profile.unwrap_or(traits.profile);
     let options = Options { lines: options.lines && profile == Profile::Bpf, ..*options };
-    let (rules, merger) = (&profile.rules(&options)?, Merger::new(options.base));
-    let reader = Reader { options: &options, rules, merger: &merger, control };
-    let read = |index: usize, threads: Threads<'_>| {
-        reader.read(&inputs[index], index, threads).map_err(|error| error.of_input(index))
-    };
-    let mut files: Vec<Summary> = if inputs.len() >= FILES_PER_THREAD * control.jobs() {
-        control.map(inputs.len(), Scratch::default, |scratch, index| {
-            read(index, Threads::One(scratch))
-        })?
-    } else if let Some(spares) = options.spares.filter(|_| control.jobs() == 1) {
-        let read = |index| spares.lend(|scratch| read(index, Threads::One(scratch)));
-        (0..inputs.len()).map(read).collect::<Result<_>>()?
-    } else {
-        (0..inputs.len()).map(|index| read(index, Threads::All)).collect::<Result<_>>()?
-    };
-
+    let rules = &profile.rules(&options)?;
     let in_result = |error: Error| if inputs.len() == 1 { error.of_input(0) } else { error };
-    let merged =
-        merger.finish(traits.byte_order, Some(traits.pointer_size), control).map_err(in_result)?;
+    let attempt = |may_use_tokens| {
+        let merger = Merger::new(options.base);
+        let reader = Reader { options: &options, rules, merger: &merger, control, may_use_tokens };
+        let files = read_all(&reader, inputs)?;
+        let merged = merger.finish(traits.byte_order, Some(traits.pointer_size), control);
+        merged.map(|merged| (files, merged)).map_err(in_result)
+    };
+    let (mut files, merged) =
+        match attempt(rules.is_kernel && inputs.len() == 1 && options.base.is_none())? {
+            (_, merged) if merged.has_twin_tokens => attempt(false)?,
+            done => done,
+        };
     let mut tasks = files.iter().flat_map(|file| &file.tasks);
     if merged.btf.own_ids().is_empty() && tasks.any(|task| task.lacks_types) {
         return Err(in_result(Error::format(
@@ -133,6 +128,23 @@ pub fn convert(inputs: &[Input], options: &Options, control: &Control) -> Result
     let warnings = warnings.chain(of_all).collect();
     let code = files.into_iter().filter(|_| options.lines).map(Summary::into_code).collect();
     Ok(Conversion { btf, warnings, code })
+}
+
+fn read_all(reader: &Reader, inputs: &[Input]) -> Result<Vec<Summary>> {
+    let Reader { options, control, .. } = reader;
+    let read = |index: usize, threads: Threads<'_>| {
+        reader.read(&inputs[index], index, threads).map_err(|error| error.of_input(index))
+    };
+    if inputs.len() >= FILES_PER_THREAD * control.jobs() {
+        control.map(inputs.len(), Scratch::default, |scratch, index| {
+            read(index, Threads::One(scratch))
+        })
+    } else if let Some(spares) = options.spares.filter(|_| control.jobs() == 1) {
+        let read = |index| spares.lend(|scratch| read(index, Threads::One(scratch)));
+        (0..inputs.len()).map(read).collect()
+    } else {
+        (0..inputs.len()).map(|index| read(index, Threads::All)).collect()
+    }
 }
 
 /// The inputs must suit each other and the base. Unless they agree on a profile, it is `Full`.

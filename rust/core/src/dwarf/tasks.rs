@@ -53,6 +53,8 @@ pub struct Tasks<'a> {
     pub merger: &'a Merger,
     /// Dedup's order key for the first task.
     pub first_key: u64,
+    /// Dedup may know names by their offsets.
+    pub has_tokens: bool,
 }
 
 /// How a file's tasks are run.
@@ -187,7 +189,9 @@ impl Tasks<'_> {
 
     fn hand_over(&self, tree: &Tree, task: usize, output: &mut Output) -> Result<Findings> {
         let findings = lower::lower(tree, &self.context, &mut output.records)?;
-        let unit = lower::Unit { records: &output.records, tree };
+        let (records, has_tokens) = (&output.records, self.has_tokens);
+        let is_own = tree.units().all(|unit| std::ptr::eq(unit.catalog, self.catalog));
+        let unit = lower::Unit { records, tree, has_tokens, gives_tokens: has_tokens && is_own };
         self.merger.add(self.first_key + task as u64, &unit, &mut output.dedup)?;
         tree.units().try_for_each(|unit| unit.catalog.sections.contents.checked(Ok(())))?;
         Ok(findings)

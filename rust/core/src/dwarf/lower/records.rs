@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::dedup::Input;
-use crate::dwarf::read::Tree;
+use crate::dwarf::read::{Names, Tree};
 use crate::format::{Info, Kind, TypeId, string_slots};
 use crate::limits::MAX_UNIT_WORDS;
 use crate::{Error, Result};
@@ -28,6 +28,9 @@ pub struct Records {
 pub struct Unit<'a> {
     pub records: &'a Records,
     pub tree: &'a Tree<'a>,
+    pub has_tokens: bool,
+    /// Its names are in the one `.debug_str` whose offsets are tokens.
+    pub gives_tokens: bool,
 }
 
 /// The second word of a record with `vlen` items.
@@ -169,5 +172,15 @@ impl Input for Unit<'_> {
             None => self.tree.names.unbounded(key),
             Some(text) => text,
         }
+    }
+
+    fn has_tokens(&self) -> bool {
+        self.has_tokens
+    }
+
+    #[inline(always)]
+    fn item_name(&self, key: u32) -> (&[u8], u32) {
+        let token = if self.gives_tokens { Names::token(key) } else { 0 };
+        (self.string(key ^ token), token)
     }
 }

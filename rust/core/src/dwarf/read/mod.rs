@@ -20,6 +20,7 @@ pub(super) use borrowing::Loans;
 pub(super) use calls::{Argument, Call, Given};
 pub(super) use catalog::Catalog;
 pub(super) use forms::Value;
+pub(super) use names::Names;
 pub(super) use node::{Flags, Node, Tag};
 pub(super) use tree::{Buffers, Tree};
 pub(super) use unit::{Unit, is_c};

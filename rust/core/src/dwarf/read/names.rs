@@ -82,6 +82,12 @@ impl<'a> Names<'a> {
         &self.listed[index as usize][start as usize..]
     }
 
+    /// The key, if it tells a place in `.debug_str`, or else 0.
+    #[inline(always)]
+    pub fn token(key: u32) -> u32 {
+        select_unpredictable(key < LISTED, key, 0)
+    }
+
     pub fn get(&self, key: u32) -> &'a [u8] {
         let text = self.unbounded(key);
         &text[..memchr::memchr(0, text).unwrap_or(text.len())]
