@@ -22,7 +22,7 @@ fuzz_target!(|data: &[u8]| {
 
     let joined = dedup::concatenate(&inputs, Appender::new(base, byte_order)).expect("it fits");
     let merged = merge(&inputs, below.as_ref());
-    for Merged { btf, id_maps } in [&joined, &merged] {
+    for Merged { btf, id_maps, .. } in [&joined, &merged] {
         assert_reads_back(btf);
         inputs.iter().zip(id_maps).for_each(|(input, map)| assert_faithful(input, map, btf));
     }
