@@ -1,6 +1,7 @@
 //! An input's types in lists by what they are, since a loop over one such list seldom branches.
 //! Even the number of items is the same throughout a list, unless it is large.
 
+use super::encoding::is_empty;
 use super::input::Input;
 use crate::format::{Info, Kind, TypeId};
 
@@ -73,6 +74,7 @@ impl Batches {
             }
             lists
         };
+        assert!(is_empty(input.string(0)), "an input's string 0 is the empty one");
         self.0.iter_mut().for_each(Vec::clear);
         let words = input.words();
         for (id, &start) in (1..).zip(input.offsets()) {

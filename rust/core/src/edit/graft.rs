@@ -51,7 +51,7 @@ pub fn graft(own: &Btf, wanted: &[Wanted<'_>], control: &Control) -> Result<(Btf
         })
         .collect();
 
-    let mut draft = Draft::default();
+    let mut draft = Draft { words: Vec::new(), offsets: Vec::new(), strings: vec![b""] };
     let new_id = |id: TypeId| id.checked_sub(first_id).map_or(id, |at| new_ids[at as usize]);
     for (ty, _) in own.own_types().zip(&replacements).filter(|(_, it)| it.is_none()) {
         draft.push(ty.btf, ty.words, new_id)?;
@@ -62,11 +62,11 @@ pub fn graft(own: &Btf, wanted: &[Wanted<'_>], control: &Control) -> Result<(Btf
 }
 
 /// Renumbered records whose strings stay in their sources, so that only dedup copies them.
-#[derive(Default)]
 struct Draft<'a> {
     words: Vec<u32>,
     offsets: Vec<u32>,
-    /// A record's string words index this. Each runs on to the end of its source's section.
+    /// A record's string words index this. The first is empty, and each other runs on to the end of
+    /// its source's section.
     strings: Vec<&'a [u8]>,
 }
 
@@ -202,6 +202,14 @@ mod tests {
 
     use super::*;
     use crate::format::ByteOrder;
+    use crate::format::sketch::sketch;
+
+    #[test]
+    fn the_first_record_keeps_its_name() {
+        let own = sketch("struct list next:2; ptr 3; fwd list", None);
+        let (btf, ids) = graft(&own, &[], &Control::new(Some(1))).unwrap();
+        assert_eq!((btf.get(1).name(), ids), (&b"list"[..], vec![1, 2, 1]));
+    }
 
     #[test]
     fn a_table_can_be_its_own_source() {
