@@ -178,11 +178,6 @@ impl Digest {
         self.content.index.places[self.position(id)].0
     }
 
-    /// The first type of a group, or 0 if it is empty.
-    pub fn sole(&self, group: Group) -> TypeId {
-        self.content.index.groups.get(group).first().copied().unwrap_or(0)
-    }
-
     pub fn everyone(&self, group: Group) -> Candidates {
         let size = self.content.index.sizes[group as usize] & !UNIQUE;
         Candidates::MAX.checked_shr(Candidates::BITS - u32::from(size)).unwrap_or(0)

@@ -14,7 +14,7 @@ use std::sync::LazyLock;
 
 use super::input::{BLOCK, Input, nuls_of};
 use super::tokens;
-use crate::format::{Field, Info, Kind, Layout};
+use crate::format::{Field, Info, Kind, Layout, string_at};
 
 pub(super) type Hash = u128;
 
@@ -232,7 +232,7 @@ fn block_of(text: &[u8]) -> [u128; 2] {
 
 #[cold]
 fn block_of_any(text: &[u8]) -> [u128; 2] {
-    let text = &text[..memchr::memchr(0, text).unwrap_or(text.len())];
+    let text = string_at(text, 0);
     let padded = |piece: &[u8]| {
         let mut block = [0; BLOCK];
         block[..piece.len()].copy_from_slice(piece);

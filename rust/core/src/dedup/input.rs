@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 use wide::u8x16;
 
 use super::{Digest, Part};
-use crate::format::{Btf, Field, Info, Kind, TypeId, record_words, type_slots};
+use crate::format::{Btf, Field, Info, Kind, TypeId, record_words, string_at, type_slots};
 
 /// Records of known kinds, in native byte order, whose ids are all in range.
 pub trait Input {
@@ -91,8 +91,7 @@ pub(super) fn nuls_of(block: &[u8; BLOCK]) -> u32 {
 }
 
 pub(super) fn exact_string(input: &impl Input, offset: u32) -> &[u8] {
-    let text = input.string(offset);
-    &text[..memchr::memchr(0, text).unwrap_or(text.len())]
+    string_at(input.string(offset), 0)
 }
 
 /// A standalone table, read where it is.

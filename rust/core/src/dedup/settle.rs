@@ -35,8 +35,9 @@ pub(super) fn settle(hashes: &mut Hashes, edges: &Edges, own: usize, base: &Dige
         match (is_needed[id], roles[id]) {
             (true, _) => 0,
             (false, Role::Pinned) => pins[id],
-            (false, _) => base.sole(groups[id]),
+            (false, _) => base.first(groups[id], 1),
         }
     };
-    hashes.settled.extend((0..len).map(in_base));
+    hashes.settled.push(0);
+    hashes.settled.extend((1..len).map(in_base));
 }

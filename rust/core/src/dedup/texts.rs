@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::input::{BLOCK, nuls_of};
 use crate::Result;
-use crate::format::check_strings_len;
+use crate::format::{check_strings_len, string_at};
 use crate::memory::{AHEAD, fill_with_zeros, prefetch};
 
 /// Numbers a stored string. 0 is the empty one.
@@ -60,7 +60,7 @@ impl Texts {
                 self.starts.push(self.bytes.len() as u32);
                 Ok(self.len() as TextId - 1)
             }
-            _ => self.add_exact(&text[..memchr::memchr(0, text).unwrap_or(text.len())]),
+            _ => self.add_exact(string_at(text, 0)),
         }
     }
 

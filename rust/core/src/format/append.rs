@@ -249,8 +249,8 @@ impl Appender {
         );
         let numbers = StringNumbers::of(btf.strings());
         let (mut offsets, mut record) = (vec![0; numbers.len()], Vec::new());
+        let (first_string, own) = (btf.first_string, btf.first_string.max(1)..);
         for ty in types {
-            let (first_string, own) = (btf.first_string, btf.first_string.max(1)..);
             record.clear();
             record.extend_from_slice(ty.words);
             rewrite(

@@ -199,7 +199,7 @@ impl Kind {
     }
 
     #[inline]
-    pub const fn layout(self) -> &'static Layout {
+    pub fn layout(self) -> &'static Layout {
         &ROWS[self as usize].2
     }
 

@@ -27,7 +27,7 @@ pub use header::{ByteOrder, Header};
 pub(crate) use kind::{Field, rewrite};
 pub use kind::{Info, Kind, Layout, record_words, string_slots, type_slots};
 pub use location::{FRAME_BASE, Location, Site};
-pub(crate) use strings::check_strings_len;
+pub(crate) use strings::{check_strings_len, string_at};
 pub use table::Btf;
 pub use view::{Array, Enumerator, Int, Member, Param, Placement, Type};
 

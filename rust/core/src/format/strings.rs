@@ -8,7 +8,7 @@ use crate::{Error, Result};
 
 /// The string that starts at `at`, without its NUL. Empty if `at` is out of range.
 #[inline]
-pub(super) fn string_at(strings: &[u8], at: usize) -> &[u8] {
+pub(crate) fn string_at(strings: &[u8], at: usize) -> &[u8] {
     let rest = strings.get(at..).unwrap_or_default();
     &rest[..memchr::memchr(0, rest).unwrap_or(rest.len())]
 }

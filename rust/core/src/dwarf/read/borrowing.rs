@@ -10,7 +10,7 @@ use gimli::constants::DW_AT_prototyped;
 use hashbrown::{HashMap, HashSet};
 
 use super::plan::{DW_AT_GNU_ANNOTATION, Plans};
-use super::tree::is_marked;
+use super::tree::{is_marked, unmark};
 use super::{Flags, Node, Tag, Tree, Unit, is_c};
 use crate::Result;
 use crate::dwarf::errors::bad_dwarf;
@@ -144,8 +144,4 @@ impl<'a> Tree<'a> {
 
 fn offset_of(unit: &Unit) -> usize {
     unit.entry.header.offset().0
-}
-
-fn unmark(starts: &mut [u64], position: u32) {
-    starts[position as usize / 64] &= !(1 << (position % 64));
 }

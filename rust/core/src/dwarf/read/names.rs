@@ -7,6 +7,7 @@ use std::hint::select_unpredictable;
 
 use crate::Result;
 use crate::dwarf::repeats::FREE_NAME_BYTES;
+use crate::format::string_at;
 use crate::limits::Budget;
 
 /// Marks the key of a name that is not in `.debug_str`, or is too far into it.
@@ -89,7 +90,6 @@ impl<'a> Names<'a> {
     }
 
     pub fn get(&self, key: u32) -> &'a [u8] {
-        let text = self.unbounded(key);
-        &text[..memchr::memchr(0, text).unwrap_or(text.len())]
+        string_at(self.unbounded(key), 0)
     }
 }

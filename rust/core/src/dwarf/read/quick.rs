@@ -6,7 +6,7 @@ use std::hint::select_unpredictable;
 
 use super::names::Names;
 use super::plan::{Layout, Naming, Plan, Slot, WINDOW};
-use super::tree::{Buffers, Loaded};
+use super::tree::{Buffers, Loaded, mark};
 use super::{Flags, Node, Tag};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -226,10 +226,4 @@ fn node_of(
         flags: row.flags | inherited,
         tag: row.tag,
     })
-}
-
-/// Notes that a node starts at `position`.
-#[inline(always)]
-pub fn mark(starts: &mut [u64], position: u32) {
-    starts[position as usize / 64] |= 1 << (position % 64);
 }

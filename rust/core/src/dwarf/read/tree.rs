@@ -363,6 +363,16 @@ impl<'a> Tree<'a> {
     }
 }
 
+/// Notes that a node starts at `position`.
+#[inline(always)]
+pub(super) fn mark(starts: &mut [u64], position: u32) {
+    starts[position as usize / 64] |= 1 << (position % 64);
+}
+
+pub(super) fn unmark(starts: &mut [u64], position: u32) {
+    starts[position as usize / 64] &= !(1 << (position % 64));
+}
+
 pub(super) fn is_marked(starts: &[u64], position: u32) -> bool {
     starts[position as usize / 64] >> (position % 64) & 1 != 0
 }
